@@ -1,0 +1,34 @@
+//! Durable queues behind one interface, [`Store`].
+//!
+//! Changes are collected in a [`Batch`], which takes effect whole or not at all. Message bodies
+//! and queue definitions are opaque bytes.
+//!
+//! ```
+//! use ferrymq_store::{Attributes, Batch, MemoryStore, PageLimit, QueueId, Store};
+//!
+//! let store = MemoryStore::new();
+//! let orders = QueueId(1);
+//!
+//! let mut batch = Batch::default();
+//! batch.define_queue(orders, "orders".into());
+//! batch.append("two coffees".into(), Attributes::default(), &[orders]);
+//! store.commit(batch).wait()?; // or `.await`
+//!
+//! let page = store.read_page(orders, None, PageLimit::default())?;
+//! assert_eq!(page[0].body, "two coffees");
+//! # Ok::<(), ferrymq_store::StoreError>(())
+//! ```
+
+mod batch;
+mod commit;
+mod error;
+mod memory;
+mod message;
+mod store;
+
+pub use batch::{Batch, MAX_BATCH_BYTES};
+pub use commit::{Commit, Completion};
+pub use error::StoreError;
+pub use memory::MemoryStore;
+pub use message::{Attempts, Attributes, MessageId, PageLimit, QueueId, StoredMessage};
+pub use store::{Failure, Store};

@@ -1,0 +1,92 @@
+//! Ids, and what the store keeps about a message.
+
+use bytes::Bytes;
+
+/// A durable queue or durable subscription. The caller chooses the number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct QueueId(pub u64);
+
+/// A stored message. The store assigns ids in commit order, from 1, and never reuses one.
+/// They may jump ahead at a restart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct MessageId(pub u64);
+
+/// What decides when a message is delivered. The store keeps these and does not act on them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Attributes {
+    /// Higher is more urgent.
+    pub priority: u8,
+    /// When the message expires, in milliseconds since the Unix epoch.
+    pub expires_at: Option<u64>,
+    /// The earliest delivery, in milliseconds since the Unix epoch.
+    pub deliver_at: Option<u64>,
+}
+
+/// How often one queue has tried to deliver one message.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Attempts {
+    /// Deliveries so far.
+    pub delivered: u32,
+    /// Deliveries that failed.
+    pub failed: u32,
+}
+
+/// A message as one queue holds it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct StoredMessage {
+    /// The same in every queue that the message was appended to.
+    pub id: MessageId,
+    /// The bytes that were appended.
+    pub body: Bytes,
+    /// The attributes that were appended.
+    pub attributes: Attributes,
+    /// The last value set for this queue, or zero.
+    pub attempts: Attempts,
+}
+
+/// The size of a page. A page holds at least one message, if there is one, whatever the limits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct PageLimit {
+    /// The most messages.
+    pub messages: usize,
+    /// The most bytes of bodies.
+    pub bytes: usize,
+}
+
+impl Default for PageLimit {
+    /// 1,024 messages or 4 MiB.
+    fn default() -> Self {
+        Self {
+            messages: 1024,
+            bytes: 4 << 20,
+        }
+    }
+}
+
+/// A page that is being filled.
+pub(crate) struct Page {
+    pub messages: Vec<StoredMessage>,
+    bytes: usize,
+    limit: PageLimit,
+}
+
+impl Page {
+    pub fn new(limit: PageLimit) -> Self {
+        Self {
+            messages: Vec::new(),
+            bytes: 0,
+            limit,
+        }
+    }
+
+    pub fn has_room_for(&self, body_len: usize) -> bool {
+        self.messages.is_empty()
+            || (self.messages.len() < self.limit.messages
+                && self.bytes + body_len <= self.limit.bytes)
+    }
+
+    pub fn push(&mut self, message: StoredMessage) {
+        self.bytes += message.body.len();
+        self.messages.push(message);
+    }
+}
