@@ -37,10 +37,7 @@ pub struct Batch {
 impl Batch {
     /// An empty batch with room for this many operations.
     pub fn with_capacity(operations: usize) -> Self {
-        Self {
-            operations: Vec::with_capacity(operations),
-            ..Self::default()
-        }
+        Self { operations: Vec::with_capacity(operations), ..Self::default() }
     }
 
     /// Whether there are no operations.

@@ -39,23 +39,14 @@ struct SlotState {
 impl Commit {
     /// For implementations of [`Store`](crate::Store): a commit whose result is already known.
     pub fn ready(first_message: MessageId, result: Result<(), StoreError>) -> Self {
-        Self {
-            first_message,
-            outcome: Outcome::Known(result),
-        }
+        Self { first_message, outcome: Outcome::Known(result) }
     }
 
     /// For implementations of [`Store`](crate::Store): a commit and the handle that completes it.
     pub fn pending(first_message: MessageId) -> (Self, Completion) {
         let slot = Arc::new(Slot::default());
-        let commit = Self {
-            first_message,
-            outcome: Outcome::Awaited(slot.clone()),
-        };
-        let completion = Completion {
-            slot,
-            result: Err(StoreError::Closed),
-        };
+        let commit = Self { first_message, outcome: Outcome::Awaited(slot.clone()) };
+        let completion = Completion { slot, result: Err(StoreError::Closed) };
         (commit, completion)
     }
 

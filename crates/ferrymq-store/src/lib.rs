@@ -1,7 +1,8 @@
 //! Durable queues behind one interface, [`Store`].
 //!
 //! Changes are collected in a [`Batch`], which takes effect whole or not at all. Message bodies
-//! and queue definitions are opaque bytes.
+//! and queue definitions are opaque bytes. [`LogStore`] keeps them in a folder, and
+//! [`MemoryStore`] in memory.
 //!
 //! ```
 //! use ferrymq_store::{Attributes, Batch, MemoryStore, PageLimit, QueueId, Store};
@@ -22,6 +23,7 @@
 mod batch;
 mod commit;
 mod error;
+mod log;
 mod memory;
 mod message;
 mod store;
@@ -29,6 +31,7 @@ mod store;
 pub use batch::{Batch, MAX_BATCH_BYTES};
 pub use commit::{Commit, Completion};
 pub use error::StoreError;
+pub use log::LogStore;
 pub use memory::MemoryStore;
 pub use message::{Attempts, Attributes, MessageId, PageLimit, QueueId, StoredMessage};
 pub use store::{Failure, Store};

@@ -10,7 +10,7 @@ use bytes::Bytes;
 use parking_lot::{Mutex, MutexGuard};
 
 use crate::batch::Operation;
-use crate::message::Page;
+use crate::message::PageBudget;
 use crate::store::report_refusal;
 use crate::{
     Attempts, Batch, Commit, Failure, MessageId, PageLimit, QueueId, Store, StoreError,
@@ -45,10 +45,7 @@ impl MemoryStore {
 
     /// An open store on the same contents, also after this one is closed: a restart with data kept.
     pub fn reopen(&self) -> Self {
-        Self {
-            contents: self.contents.clone(),
-            closed: AtomicBool::new(false),
-        }
+        Self { contents: self.contents.clone(), closed: AtomicBool::new(false) }
     }
 
     fn contents(&self) -> Result<MutexGuard<'_, Contents>, StoreError> {
@@ -125,9 +122,7 @@ impl Store for MemoryStore {
     fn queues(&self) -> Result<Vec<(QueueId, Bytes)>, StoreError> {
         let contents = self.contents()?;
         let queues = contents.queues.iter();
-        Ok(queues
-            .map(|(id, queue)| (*id, queue.definition.clone()))
-            .collect())
+        Ok(queues.map(|(id, queue)| (*id, queue.definition.clone())).collect())
     }
 
     fn records(&self) -> Result<Vec<(Bytes, Bytes)>, StoreError> {
@@ -145,14 +140,12 @@ impl Store for MemoryStore {
             return Ok(Vec::new());
         };
         let start = after.map_or(Bound::Unbounded, Bound::Excluded);
-        let mut page = Page::new(limit);
-        for (_, message) in queue.messages.range((start, Bound::Unbounded)) {
-            if !page.has_room_for(message.body.len()) {
-                break;
-            }
-            page.push(message.clone());
-        }
-        Ok(page.messages)
+        let mut budget = PageBudget::new(limit);
+        Ok((queue.messages.range((start, Bound::Unbounded)))
+            .map(|(_, message)| message)
+            .take_while(|message| budget.admit(message.body.len()))
+            .cloned()
+            .collect())
     }
 
     fn failed(&self) -> Failure {

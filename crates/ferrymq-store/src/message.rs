@@ -49,44 +49,41 @@ pub struct StoredMessage {
 pub struct PageLimit {
     /// The most messages.
     pub messages: usize,
-    /// The most bytes of bodies.
+    /// The most bytes of bodies. A store may count some overhead with each.
     pub bytes: usize,
 }
 
 impl Default for PageLimit {
     /// 1,024 messages or 4 MiB.
     fn default() -> Self {
-        Self {
-            messages: 1024,
-            bytes: 4 << 20,
-        }
+        Self { messages: 1024, bytes: 4 << 20 }
     }
 }
 
-/// A page that is being filled.
-pub(crate) struct Page {
-    pub messages: Vec<StoredMessage>,
+/// How much of a [`PageLimit`] is used.
+pub(crate) struct PageBudget {
+    messages: usize,
     bytes: usize,
     limit: PageLimit,
 }
 
-impl Page {
+impl PageBudget {
     pub fn new(limit: PageLimit) -> Self {
-        Self {
-            messages: Vec::new(),
-            bytes: 0,
-            limit,
+        Self { messages: 0, bytes: 0, limit }
+    }
+
+    pub fn has_room_for(&self, len: usize) -> bool {
+        self.messages == 0
+            || (self.messages < self.limit.messages && self.bytes + len <= self.limit.bytes)
+    }
+
+    /// Counts a message of `len` bytes, if there is room for it.
+    pub fn admit(&mut self, len: usize) -> bool {
+        let has_room = self.has_room_for(len);
+        if has_room {
+            self.messages += 1;
+            self.bytes += len;
         }
-    }
-
-    pub fn has_room_for(&self, body_len: usize) -> bool {
-        self.messages.is_empty()
-            || (self.messages.len() < self.limit.messages
-                && self.bytes + body_len <= self.limit.bytes)
-    }
-
-    pub fn push(&mut self, message: StoredMessage) {
-        self.bytes += message.body.len();
-        self.messages.push(message);
+        has_room
     }
 }

@@ -1,0 +1,126 @@
+//! The background thread: it seals segments, writes checkpoints and gives back space.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use roaring::RoaringTreemap;
+
+use super::checkpoint::{self, Snapshot};
+use super::compaction::{self, Usage};
+use super::contents::ids_within;
+use super::header::SegmentName;
+use super::index::SparseIndex;
+use super::segment::{Index, Segment};
+use super::state::Shared;
+use crate::StoreError;
+
+pub struct Janitor {
+    shared: Arc<Shared>,
+    /// As last measured. It holds for as long as the number of live messages stays the same.
+    usage: HashMap<SegmentName, Usage>,
+}
+
+impl Janitor {
+    pub fn new(shared: Arc<Shared>) -> Self {
+        Self { shared, usage: HashMap::new() }
+    }
+
+    /// Runs until the store is closed or has failed.
+    pub fn run(mut self) -> Result<(), StoreError> {
+        while let Some(snapshot) = self.shared.mailbox.take_snapshot() {
+            self.tidy(&snapshot)?;
+        }
+        Ok(())
+    }
+
+    /// Brings the segments before `snapshot` into line with it. What is dead in a snapshot stays
+    /// dead, so the writer can go on meanwhile.
+    pub fn tidy(&mut self, snapshot: &Snapshot) -> Result<(), StoreError> {
+        let live = snapshot.contents.live_messages();
+        let mut segments = Vec::new();
+        let closed = self.shared.state.lock().closed.clone();
+        for segment in closed {
+            if segment.name.number < snapshot.next_segment
+                && live.range_cardinality(segment.ids.clone()) > 0
+            {
+                segments.push(self.seal(segment, &live)?);
+            }
+        }
+        self.publish(snapshot, &segments)?;
+
+        let usage = self.measure(&segments, &live)?;
+        // From the back, so that a merge does not move the runs that are still to do.
+        for run in compaction::plan(&usage, &self.shared.tuning).into_iter().rev() {
+            let merged = compaction::merge(&self.shared, &segments[run.clone()], &live)?;
+            let sealed = merged.map(|merged| self.seal(Arc::new(merged), &live));
+            segments.splice(run, sealed.transpose()?);
+            self.publish(snapshot, &segments)?;
+            if self.shared.mailbox.calls_janitor() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Moves the index of the segment's live messages to disk, unless it is there already.
+    fn seal(
+        &self,
+        segment: Arc<Segment>,
+        live: &RoaringTreemap,
+    ) -> Result<Arc<Segment>, StoreError> {
+        let Index::Memory(entries) = &segment.index else {
+            return Ok(segment);
+        };
+        let mut entries = entries.clone();
+        entries.retain(|entry| live.contains(entry.id.0));
+        let index = SparseIndex::write(&self.shared.folder, segment.name, segment.salt, &entries)?;
+        Ok(Arc::new(Segment { ids: segment.ids.clone(), index: Index::Sealed(index), ..*segment }))
+    }
+
+    /// Makes `segments` the only ones before the snapshot: on disk, then for readers. Only then
+    /// are the others deleted.
+    fn publish(&self, snapshot: &Snapshot, segments: &[Arc<Segment>]) -> Result<(), StoreError> {
+        let folder = &self.shared.folder;
+        let is_covered = |name: SegmentName| name.number < snapshot.next_segment;
+        // New index files must be durable before a checkpoint names them.
+        folder.sync()?;
+        checkpoint::write(folder, snapshot, segments)?;
+
+        let mut state = self.shared.state.lock();
+        let covered = state.closed.partition_point(|closed| is_covered(closed.name));
+        state.closed.splice(..covered, segments.iter().cloned());
+        drop(state);
+        drop(self.shared.readable.write());
+
+        let kept: HashSet<_> = segments.iter().map(|segment| segment.name).collect();
+        let is_unused = |name| is_covered(name) && !kept.contains(&name);
+        for file in folder.list()? {
+            if SegmentName::of_file(&file).is_some_and(is_unused) {
+                folder.remove(&file)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn measure(
+        &mut self,
+        segments: &[Arc<Segment>],
+        live: &RoaringTreemap,
+    ) -> Result<Vec<Usage>, StoreError> {
+        let measure = |segment: &Arc<Segment>| {
+            let messages = live.range_cardinality(segment.ids.clone());
+            let known = self.usage.get(&segment.name);
+            if let Some(known) = known.filter(|known| known.messages == messages) {
+                return Ok(*known);
+            }
+            let ids = ids_within(live, segment.ids.clone());
+            let entries = segment.locate(&self.shared.folder, ids)?;
+            let live_bytes = entries.iter().map(|entry| u64::from(entry.len)).sum();
+            Ok(Usage { messages, live_bytes, dead_bytes: segment.len - live_bytes })
+        };
+        let usage = segments.iter().map(measure).collect::<Result<Vec<_>, _>>()?;
+        let names = segments.iter().map(|segment| segment.name);
+        self.usage = names.zip(usage.iter().copied()).collect();
+        Ok(usage)
+    }
+}

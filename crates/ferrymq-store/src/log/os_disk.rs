@@ -1,0 +1,115 @@
+//! The operating system's file system as a [`Disk`], and the lock on the folder.
+
+use std::fs::{self, File, TryLockError};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::disk::{Access, Disk, DiskFile, io_error};
+use crate::StoreError;
+
+pub struct OsDisk(PathBuf);
+
+impl OsDisk {
+    /// Creates the folder if need be. It stays locked until the returned file is dropped.
+    pub fn lock(folder: &Path) -> Result<(Self, File), StoreError> {
+        let folder = std::path::absolute(folder).map_err(io_error("open", folder, None))?;
+        create_durably(&folder).map_err(io_error("create", &folder, None))?;
+        let path = folder.join("lock");
+        let mut options = File::options();
+        options.write(true).create(true).truncate(false);
+        let lock = options.open(&path).map_err(io_error("open", &path, None))?;
+        match lock.try_lock() {
+            Ok(()) => Ok((Self(folder), lock)),
+            Err(TryLockError::WouldBlock) => Err(StoreError::Locked { folder }),
+            Err(TryLockError::Error(error)) => Err(io_error("lock", &path, None)(error)),
+        }
+    }
+}
+
+fn create_durably(folder: &Path) -> io::Result<()> {
+    let missing = folder.ancestors().take_while(|path| !path.exists()).count();
+    fs::create_dir_all(folder)?;
+    let mut parents = folder.ancestors().skip(1).take(missing);
+    parents.try_for_each(sync_folder)
+}
+
+fn sync_folder(folder: &Path) -> io::Result<()> {
+    // Windows cannot open a folder as a file.
+    if cfg!(unix) {
+        File::open(folder)?.sync_all()?;
+    }
+    Ok(())
+}
+
+impl Disk for OsDisk {
+    fn path(&self) -> &Path {
+        &self.0
+    }
+
+    fn list(&self) -> io::Result<Vec<String>> {
+        fs::read_dir(&self.0)?
+            .map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()))
+            .collect()
+    }
+
+    fn open(&self, name: &str, access: Access) -> io::Result<Box<dyn DiskFile>> {
+        let file = File::options()
+            .read(true)
+            .write(access != Access::Read)
+            .create(access == Access::Create)
+            .truncate(access == Access::Create)
+            .open(self.0.join(name))?;
+        Ok(Box::new(file))
+    }
+
+    fn rename(&self, from: &str, to: &str) -> io::Result<()> {
+        fs::rename(self.0.join(from), self.0.join(to))
+    }
+
+    fn remove(&self, name: &str) -> io::Result<()> {
+        fs::remove_file(self.0.join(name))
+    }
+
+    fn sync(&self) -> io::Result<()> {
+        sync_folder(&self.0)
+    }
+}
+
+impl DiskFile for File {
+    fn len(&self) -> io::Result<u64> {
+        Ok(self.metadata()?.len())
+    }
+
+    #[cfg(unix)]
+    fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
+        std::os::unix::fs::FileExt::read_exact_at(self, buffer, offset)
+    }
+
+    #[cfg(unix)]
+    fn write_all_at(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
+        std::os::unix::fs::FileExt::write_all_at(self, bytes, offset)
+    }
+
+    // No two threads share a handle, so seeking is safe.
+    #[cfg(not(unix))]
+    fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
+        let mut file = self;
+        io::Seek::seek(&mut file, io::SeekFrom::Start(offset))?;
+        io::Read::read_exact(&mut file, buffer)
+    }
+
+    #[cfg(not(unix))]
+    fn write_all_at(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
+        let mut file = self;
+        io::Seek::seek(&mut file, io::SeekFrom::Start(offset))?;
+        io::Write::write_all(&mut file, bytes)
+    }
+
+    fn truncate(&self, len: u64) -> io::Result<()> {
+        self.set_len(len)
+    }
+
+    fn sync(&self) -> io::Result<()> {
+        self.sync_data()
+    }
+}

@@ -1,0 +1,5 @@
+//! Tests of the public interface.
+
+mod conformance;
+mod folder;
+mod shorthand;
