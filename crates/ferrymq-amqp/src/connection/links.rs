@@ -1,0 +1,237 @@
+//! Attaching and detaching links (AMQP 1.0, 2.6).
+
+use ferrymq_codec::frame::Performative;
+
+use super::{Connection, Handled, Step, Violation, fatal, find_link, find_session};
+use crate::link::Link;
+use crate::types::definitions::{AmqpError, ConnectionError, Error, LinkError, Role, SessionError};
+use crate::types::performatives::{Attach, Detach};
+use crate::{Cause, Detached, Event, LinkId, LinkMap, Refusal, Scope, SessionId, error};
+
+impl<T> Connection<T> {
+    /// Asks for a link. The engine sets the handle, delivery count and largest message.
+    pub fn attach(&mut self, session: SessionId, attach: Attach) -> Result<LinkId, Refusal> {
+        let key = (attach.name.clone(), attach.role == Role::Sender);
+        if self.link_names.contains_key(&key) {
+            return Err(Refusal::NameInUse);
+        }
+        let id = self.add_link(session, key)?;
+        self.accept(id, attach);
+        Ok(id)
+    }
+
+    /// Answers [`Event::AttachRequested`]. `reply` gives the termini and settle modes, and may be
+    /// the request itself: the engine sets the name, role and all that it does in `attach`.
+    pub fn accept(&mut self, id: LinkId, mut reply: Attach) {
+        let Some(link) = find_link(&mut self.links, id).filter(|link| !link.attach_sent) else {
+            return;
+        };
+        link.complete_attach(&mut reply, self.config.max_message_size);
+        let channel = link.session.channel;
+        self.write(channel, &Performative::Attach(Box::new(reply)));
+    }
+
+    /// Answers [`Event::AttachRequested`] without our terminus, and detaches with `error`.
+    pub fn refuse(&mut self, id: LinkId, mut request: Attach, error: Error) {
+        match request.role {
+            Role::Sender => request.target = None,
+            Role::Receiver => request.source = None,
+        }
+        (request.offered_capabilities, request.desired_capabilities) = (None, None);
+        request.properties = None;
+        self.accept(id, request);
+        self.detach(id, true, Some(error));
+    }
+
+    /// Detaches a link, or answers the peer's detach with an error. Without an error,
+    /// [`Event::Detached`] waits for the peer's answer, and outcomes are reported until then.
+    pub fn detach(&mut self, id: LinkId, closed: bool, error: Option<Error>) {
+        let Some(link) = find_link(&mut self.links, id) else { return };
+        if std::mem::replace(&mut link.detach_sent, true) {
+            return;
+        }
+        let (session, handle) = (link.session, link.handle.into());
+        self.abandon_transfers(id);
+        let detach = Detach { handle, closed, error: error.clone() };
+        self.write(session.channel, &Performative::Detach(detach));
+        if error.is_some() {
+            self.report_detached(id, false, Cause::Local(error));
+        }
+    }
+
+    /// The session of a link.
+    pub fn session_of(&self, id: LinkId) -> Option<SessionId> {
+        self.link(id).map(|link| link.session)
+    }
+
+    #[inline]
+    pub(super) fn link(&self, id: LinkId) -> Option<&Link> {
+        self.links.get(id.index as usize).filter(|link| link.id == id)
+    }
+
+    pub(super) fn handle_max(&self) -> u32 {
+        self.config.max_links.saturating_sub(1)
+    }
+
+    /// The link that the peer's `handle` names.
+    #[inline]
+    pub(super) fn link_on(
+        &self,
+        session: SessionId,
+        handle: u32,
+    ) -> Result<LinkId, Box<Violation>> {
+        let handles = &self.sessions[session.channel.into()].remote_handles;
+        handles.get(&handle).copied().ok_or_else(|| {
+            let error =
+                error(SessionError::UnattachedHandle, format!("handle {handle} has no link"));
+            Violation::Session(session, error).into()
+        })
+    }
+
+    pub(super) fn handle_attach(&mut self, session: SessionId, attach: Box<Attach>) -> Handled<T> {
+        let (handle, highest) = (attach.handle.0, self.handle_max());
+        if handle > highest {
+            let problem = format!("handle {handle} is above the handle-max of {highest}");
+            return Err(fatal(ConnectionError::FramingError, problem));
+        }
+        if self.link_on(session, handle).is_ok() {
+            return Err(fatal(SessionError::HandleInUse, format!("handle {handle} is in use")));
+        }
+
+        let key = (attach.name.clone(), attach.role == Role::Receiver);
+        let namesake = self.link_names.get(&key).map(|id| &self.links[id.index as usize]);
+        let (id, is_answer) = match namesake {
+            Some(ours) if ours.remote_handle.is_none() && ours.session == session => {
+                (ours.id, true)
+            }
+            _ => {
+                if let Some(earlier) = namesake.map(|link| link.id) {
+                    let error = error(LinkError::Stolen, "another link of this name was attached");
+                    self.detach(earlier, true, Some(error));
+                }
+                let added = self.add_link(session, key);
+                (
+                    added.map_err(|cause| {
+                        fatal(AmqpError::ResourceLimitExceeded, cause.to_string())
+                    })?,
+                    false,
+                )
+            }
+        };
+        self.sessions[session.channel.into()].remote_handles.insert(handle, id);
+        let link = &mut self.links[id.index as usize];
+        link.remote_handle = Some(handle);
+        if !link.sends {
+            link.credit.count = attach.initial_delivery_count.unwrap_or(0);
+        }
+        match (is_answer, link.reported) {
+            (false, _) => self.report(Event::AttachRequested(id, attach)),
+            (true, false) => self.report(Event::Attached(id, attach)),
+            (true, true) => {}
+        }
+        Ok(None)
+    }
+
+    pub(super) fn handle_detach(&mut self, session: SessionId, detach: Detach) -> Handled<T> {
+        let id = self.link_on(session, detach.handle.0)?;
+        let link = &mut self.links[id.index as usize];
+        link.detach_received = true;
+        let cause = match detach.error {
+            None if link.detach_sent => Cause::Local(None),
+            error => Cause::Peer(error),
+        };
+        // The owner may attach the name again as soon as it hears of this.
+        self.release_name(id);
+        self.report_detached(id, detach.closed, cause);
+        self.steps.push_back(Step::AnswerDetach(id, detach.closed));
+        Ok(None)
+    }
+
+    pub(super) fn answer_detach(&mut self, id: LinkId, closed: bool) {
+        self.detach(id, closed, None);
+        self.remove_link(id);
+    }
+
+    /// Ends every link of a session without a detach.
+    pub(super) fn drop_links(&mut self, id: SessionId, scope: Scope, cause: &Cause) {
+        let Some(session) = find_session(&mut self.sessions, id) else { return };
+        let links: Vec<LinkId> = session.links.iter().map(|(_, link)| *link).collect();
+        let mut tokens = LinkMap::default();
+        links.iter().for_each(|link| tokens.insert(*link, Vec::new()));
+        for (link, token) in session.unsettled.take_all(|_| true) {
+            if let Some(tokens) = tokens.get_mut(link) {
+                tokens.push(token);
+            }
+        }
+        for link in links {
+            if self.link(link).is_some_and(|link| !link.reported) {
+                let (cause, unsettled) = (cause.clone(), tokens.remove(link).unwrap_or_default());
+                let detached = Detached { link, scope, closed: false, cause, unsettled };
+                self.report(Event::Detached(Box::new(detached)));
+            }
+            self.remove_link(link);
+        }
+    }
+
+    fn report_detached(&mut self, id: LinkId, closed: bool, cause: Cause) {
+        let Some(link) = find_link(&mut self.links, id) else { return };
+        if std::mem::replace(&mut link.reported, true) {
+            return;
+        }
+        let mut unsettled = Vec::new();
+        if link.unsettled > 0 {
+            let sent = &mut self.sessions[link.session.channel.into()].unsettled;
+            unsettled.extend(sent.take_all(|link| link == id).into_iter().map(|(_, token)| token));
+        }
+        self.abandon_transfers(id);
+        let detached = Detached { link: id, scope: Scope::Link, closed, cause, unsettled };
+        self.report(Event::Detached(Box::new(detached)));
+    }
+
+    /// Forgets the delivery that the link has partly sent or received.
+    fn abandon_transfers(&mut self, id: LinkId) {
+        let Some(link) = find_link(&mut self.links, id) else { return };
+        self.arriving_bytes -= link.arriving.take().map_or(0, |arriving| arriving.payload.len());
+        let session = &mut self.sessions[link.session.channel.into()];
+        if session.unfinished.take_if(|unfinished| unfinished.link == id).is_some() {
+            self.unfinished.retain(|other| *other != session.id);
+        }
+    }
+
+    fn add_link(&mut self, session: SessionId, key: (String, bool)) -> Result<LinkId, Refusal> {
+        let generation = self.next_generation();
+        let owner = find_session(&mut self.sessions, session).filter(|found| found.is_open());
+        let owner = owner.ok_or(Refusal::Closed)?;
+        let handle = owner.links.vacant_key() as u32;
+        if handle > owner.remote_handle_max || self.links.len() >= self.config.max_links as usize {
+            return Err(Refusal::TooManyLinks);
+        }
+        let id = LinkId { index: self.links.vacant_key() as u32, generation };
+        owner.links.insert(id);
+        self.links.insert(Link::new(id, session, key.0.clone(), key.1, handle));
+        self.link_names.insert(key, id);
+        Ok(id)
+    }
+
+    fn release_name(&mut self, id: LinkId) {
+        let Some(link) = self.link(id) else { return };
+        let key = (link.name.clone(), link.sends);
+        if self.link_names.get(&key) == Some(&id) {
+            self.link_names.remove(&key);
+        }
+    }
+
+    fn remove_link(&mut self, id: LinkId) {
+        if self.link(id).is_none() {
+            return;
+        }
+        self.abandon_transfers(id);
+        self.release_name(id);
+        let link = self.links.remove(id.index as usize);
+        let session = &mut self.sessions[link.session.channel.into()];
+        session.links.remove(link.handle as usize);
+        if let Some(handle) = link.remote_handle {
+            session.remote_handles.remove(&handle);
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! The state of one link and its credit (AMQP 1.0, 2.6).
+
+use crate::id::precedes;
+use crate::types::definitions::{ReceiverSettleMode, Role};
+use crate::types::messaging::DeliveryState;
+use crate::types::performatives::{Attach, Flow};
+use crate::{LinkId, Receipt, SessionId};
+
+#[derive(Debug)]
+pub(crate) struct Link {
+    pub id: LinkId,
+    pub session: SessionId,
+    pub name: String,
+    pub sends: bool,
+    pub handle: u32,
+    pub remote_handle: Option<u32>,
+    pub attach_sent: bool,
+    pub detach_sent: bool,
+    pub detach_received: bool,
+    /// The owner has had its `Detached`.
+    pub reported: bool,
+    pub settles_second: bool,
+    pub credit: Credit,
+    /// How many of the session's unsettled deliveries are this link's.
+    pub unsettled: usize,
+    pub arriving: Option<Arriving>,
+}
+
+/// A delivery whose last frame has not come yet.
+#[derive(Debug)]
+pub(crate) struct Arriving {
+    pub receipt: Receipt,
+    pub format: u32,
+    pub state: Option<Box<DeliveryState>>,
+    pub resumed: bool,
+    pub payload: Vec<u8>,
+}
+
+impl Link {
+    pub fn new(id: LinkId, session: SessionId, name: String, sends: bool, handle: u32) -> Self {
+        Self {
+            id,
+            session,
+            name,
+            sends,
+            handle,
+            remote_handle: None,
+            attach_sent: false,
+            detach_sent: false,
+            detach_received: false,
+            reported: false,
+            settles_second: false,
+            credit: Credit::default(),
+            unsettled: 0,
+            arriving: None,
+        }
+    }
+
+    #[inline]
+    pub fn is_attached(&self) -> bool {
+        self.attach_sent && !self.detach_sent && !self.detach_received && !self.reported
+    }
+
+    pub fn role(&self) -> Role {
+        if self.sends { Role::Sender } else { Role::Receiver }
+    }
+
+    /// Sets the fields of our attach that are the engine's to decide.
+    pub fn complete_attach(&mut self, attach: &mut Attach, max_message_size: usize) {
+        attach.name.clone_from(&self.name);
+        attach.handle = self.handle.into();
+        attach.role = self.role();
+        attach.unsettled = None;
+        attach.incomplete_unsettled = false;
+        attach.initial_delivery_count = self.sends.then_some(0);
+        attach.max_message_size = (!self.sends).then_some(max_message_size as u64);
+        self.settles_second = attach.rcv_settle_mode == ReceiverSettleMode::Second;
+        self.attach_sent = true;
+    }
+
+    /// Adds the link's part to a flow.
+    pub fn complete_flow(&self, flow: &mut Flow) {
+        flow.handle = Some(self.handle.into());
+        // A receiver does not know the count before the sender's attach.
+        flow.delivery_count =
+            (self.sends || self.remote_handle.is_some()).then_some(self.credit.count);
+        flow.link_credit = Some(self.credit.left);
+        flow.drain = self.credit.drain;
+    }
+}
+
+/// The flow-control state that both ends of a link keep (AMQP 1.0, 2.6.7).
+#[derive(Debug, Default)]
+pub(crate) struct Credit {
+    pub count: u32,
+    pub left: u32,
+    pub drain: bool,
+    /// At a receiver: what the sender may still use, since it may not have seen a reduction.
+    tolerated: u32,
+}
+
+impl Credit {
+    /// Counts a delivery. False if the receiver never allowed it.
+    #[inline]
+    pub fn spend(&mut self) -> bool {
+        let allowed = self.tolerated > 0;
+        self.advance(1);
+        allowed
+    }
+
+    pub fn grant(&mut self, credit: u32) {
+        self.left = credit;
+        self.tolerated = self.tolerated.max(credit);
+    }
+
+    #[inline]
+    pub fn advance(&mut self, deliveries: u32) {
+        self.count = self.count.wrapping_add(deliveries);
+        self.left = self.left.saturating_sub(deliveries);
+        self.tolerated = self.tolerated.saturating_sub(deliveries);
+    }
+
+    pub fn handle_receiver_flow(&mut self, flow: &Flow) {
+        if let Some(credit) = flow.link_credit {
+            let in_transit = self.count.wrapping_sub(flow.delivery_count.unwrap_or(0));
+            self.left = credit.saturating_sub(in_transit);
+        }
+        self.drain = flow.drain;
+    }
+
+    pub fn handle_sender_flow(&mut self, flow: &Flow) {
+        let Some(count) = flow.delivery_count else { return };
+        let advanced = count.wrapping_sub(self.count);
+        // Draining a huge credit moves the count by more than serial order can tell.
+        if advanced <= self.tolerated || precedes(self.count, count) {
+            self.advance(advanced);
+        }
+    }
+}
