@@ -30,17 +30,22 @@ pub struct Appender {
 }
 
 impl Appender {
-    /// Durably creates a segment that holds only its header.
+    /// Durably creates an empty segment in a new file.
     pub fn create(
         folder: &Folder,
         header: SegmentHeader,
         tuning: Tuning,
     ) -> Result<Self, StoreError> {
+        Self::new(folder.replace(&header.name.log(), &header.empty_segment())?, header, tuning)
+    }
+
+    /// For a file that starts with [`SegmentHeader::empty_segment`].
+    pub fn new(file: File, header: SegmentHeader, tuning: Tuning) -> Result<Self, StoreError> {
         Ok(Self {
-            file: folder.replace(&header.name.log(), &header.encode())?,
+            file_len: file.len()?,
+            file,
             header,
             len: SegmentHeader::LEN as u64,
-            file_len: SegmentHeader::LEN as u64,
             written: header.first_sequence - 1,
             synced: header.first_sequence - 1,
             buffer: vec![0; FrameHeader::LEN],
@@ -87,9 +92,10 @@ impl Appender {
         };
         let header = header.encode(self.header.salt);
         let end = self.len + (FrameHeader::LEN + payload_len) as u64;
+        self.buffer.extend(FrameHeader::END.encode(self.header.salt));
         if self.spilled == 0 {
             self.buffer[..FrameHeader::LEN].copy_from_slice(&header);
-            self.pad(end);
+            self.pad();
         } else {
             self.file.write_at(&header, self.len)?;
         }
@@ -114,9 +120,10 @@ impl Appender {
 
     /// Follows a small frame that grows the file with zeros. The next frames then overwrite
     /// allocated blocks, and their syncs need not touch the file system's journal.
-    fn pad(&mut self, frame_end: u64) {
+    fn pad(&mut self) {
         let padding = self.tuning.padding_bytes;
-        if frame_end > self.file_len && self.buffer.len() <= padding / 3 {
+        let grows = self.len + self.buffer.len() as u64 > self.file_len;
+        if grows && self.buffer.len() <= padding / 3 {
             self.buffer.resize(self.buffer.len() + padding, 0);
         }
     }

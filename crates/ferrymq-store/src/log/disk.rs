@@ -56,14 +56,28 @@ impl Folder {
 
     /// Durably gives `name` these contents. A crash leaves the old file or the new one.
     pub fn replace(&self, name: &str, contents: &[u8]) -> Result<File, StoreError> {
-        let draft = format!("{name}.tmp");
-        let file = self.open(&draft, Access::Create)?;
-        file.write_at(contents, 0)?;
+        self.install(&format!("{name}.tmp"), Access::Create, name, contents)
+    }
+
+    /// Writes `start` to the file `draft`, which only then, and durably, becomes `name`.
+    pub fn install(
+        &self,
+        draft: &str,
+        access: Access,
+        name: &str,
+        start: &[u8],
+    ) -> Result<File, StoreError> {
+        let file = self.open(draft, access)?;
+        file.write_at(start, 0)?;
         file.sync()?;
-        let renamed = self.0.rename(&draft, name);
-        renamed.map_err(io_error("rename", file.path(), None))?;
+        self.rename(draft, name)?;
         self.sync()?;
         self.open(name, Access::Write)
+    }
+
+    pub fn rename(&self, from: &str, to: &str) -> Result<(), StoreError> {
+        let path = self.0.path().join(from);
+        self.0.rename(from, to).map_err(io_error("rename", &path, None))
     }
 
     pub fn remove(&self, name: &str) -> Result<(), StoreError> {

@@ -66,14 +66,17 @@ impl SegmentHeader {
         }
     }
 
-    pub fn encode(&self) -> Vec<u8> {
-        encoding::wrap(Self::MAGIC, |out| {
+    /// The bytes of a segment without frames: this header and an end mark.
+    pub fn empty_segment(&self) -> Vec<u8> {
+        let mut out = encoding::wrap(Self::MAGIC, |out| {
             out.put_u64_le(self.name.number);
             out.put_u64_le(self.name.generation);
             out.put_u64_le(self.salt.0);
             out.put_u64_le(self.first_sequence);
             out.put_u64_le(self.first_message.0);
-        })
+        });
+        out.extend(FrameHeader::END.encode(self.salt));
+        out
     }
 
     pub fn read(file: &File, name: SegmentName) -> Result<Self, StoreError> {
@@ -103,6 +106,23 @@ pub struct FrameHeader {
 
 impl FrameHeader {
     pub const LEN: usize = 3 * 8 + 2 * 4 + CHECKSUM_LEN;
+    /// Written behind each frame and overwritten by the next. It tells the old bytes of a reused
+    /// file from a torn write.
+    pub const END: Self = Self { sequence: 0, synced: 0, payload_len: 0, payload_checksum: 0 };
+
+    /// The length of the whole frame; zero for [`Self::END`].
+    pub fn frame_len(&self) -> usize {
+        match self.payload_len {
+            0 => 0,
+            len => Self::LEN + len as usize,
+        }
+    }
+
+    /// Every valid header in `bytes`, with its position.
+    pub fn find_all(bytes: &[u8], salt: Salt) -> Vec<(usize, Self)> {
+        let decode = |at: usize| Some((at, Self::decode(bytes[at..].get(..Self::LEN)?, salt)?));
+        memchr::memmem::find_iter(bytes, &salt.0.to_le_bytes()).filter_map(decode).collect()
+    }
 
     pub fn encode(&self, salt: Salt) -> Vec<u8> {
         let mut out = Vec::with_capacity(Self::LEN);

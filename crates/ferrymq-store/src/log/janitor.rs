@@ -8,11 +8,19 @@ use roaring::RoaringTreemap;
 use super::checkpoint::{self, Snapshot};
 use super::compaction::{self, Usage};
 use super::contents::ids_within;
+use super::disk::Access;
 use super::header::SegmentName;
 use super::index::SparseIndex;
 use super::segment::{Index, Segment};
 use super::state::Shared;
 use crate::StoreError;
+
+/// What the writer hands over whenever it begins a segment.
+pub struct Chore {
+    pub snapshot: Snapshot,
+    /// Whether the last segment filled up, which makes a spare file worth its space.
+    pub is_busy: bool,
+}
 
 pub struct Janitor {
     shared: Arc<Shared>,
@@ -27,15 +35,16 @@ impl Janitor {
 
     /// Runs until the store is closed or has failed.
     pub fn run(mut self) -> Result<(), StoreError> {
-        while let Some(snapshot) = self.shared.mailbox.take_snapshot() {
-            self.tidy(&snapshot)?;
+        while let Some(chore) = self.shared.mailbox.take_chore() {
+            self.tidy(&chore)?;
         }
         Ok(())
     }
 
-    /// Brings the segments before `snapshot` into line with it. What is dead in a snapshot stays
+    /// Brings the segments before the snapshot into line with it. What is dead in a snapshot stays
     /// dead, so the writer can go on meanwhile.
-    pub fn tidy(&mut self, snapshot: &Snapshot) -> Result<(), StoreError> {
+    pub fn tidy(&mut self, chore: &Chore) -> Result<(), StoreError> {
+        let snapshot = &chore.snapshot;
         let live = snapshot.contents.live_messages();
         let mut segments = Vec::new();
         let closed = self.shared.state.lock().closed.clone();
@@ -46,7 +55,10 @@ impl Janitor {
                 segments.push(self.seal(segment, &live)?);
             }
         }
-        self.publish(snapshot, &segments)?;
+        self.publish(chore, &segments)?;
+        if !chore.is_busy {
+            self.shared.spare.discard(&self.shared.folder)?;
+        }
 
         let usage = self.measure(&segments, &live)?;
         // From the back, so that a merge does not move the runs that are still to do.
@@ -54,7 +66,7 @@ impl Janitor {
             let merged = compaction::merge(&self.shared, &segments[run.clone()], &live)?;
             let sealed = merged.map(|merged| self.seal(Arc::new(merged), &live));
             segments.splice(run, sealed.transpose()?);
-            self.publish(snapshot, &segments)?;
+            self.publish(chore, &segments)?;
             if self.shared.mailbox.calls_janitor() {
                 break;
             }
@@ -71,6 +83,8 @@ impl Janitor {
         let Index::Memory(entries) = &segment.index else {
             return Ok(segment);
         };
+        // A file that was reused, or padded, may be much longer than its frames.
+        self.shared.folder.open(&segment.name.log(), Access::Write)?.truncate(segment.len)?;
         let mut entries = entries.clone();
         entries.retain(|entry| live.contains(entry.id.0));
         let index = SparseIndex::write(&self.shared.folder, segment.name, segment.salt, &entries)?;
@@ -79,8 +93,8 @@ impl Janitor {
 
     /// Makes `segments` the only ones before the snapshot: on disk, then for readers. Only then
     /// are the others deleted.
-    fn publish(&self, snapshot: &Snapshot, segments: &[Arc<Segment>]) -> Result<(), StoreError> {
-        let folder = &self.shared.folder;
+    fn publish(&self, chore: &Chore, segments: &[Arc<Segment>]) -> Result<(), StoreError> {
+        let (folder, snapshot) = (&self.shared.folder, &chore.snapshot);
         let is_covered = |name: SegmentName| name.number < snapshot.next_segment;
         // New index files must be durable before a checkpoint names them.
         folder.sync()?;
@@ -95,7 +109,12 @@ impl Janitor {
         let kept: HashSet<_> = segments.iter().map(|segment| segment.name).collect();
         let is_unused = |name| is_covered(name) && !kept.contains(&name);
         for file in folder.list()? {
-            if SegmentName::of_file(&file).is_some_and(is_unused) {
+            if !SegmentName::of_file(&file).is_some_and(is_unused) {
+                continue;
+            }
+            if chore.is_busy && file.ends_with(".log") {
+                self.shared.spare.keep_or_remove(folder, &file, &self.shared.tuning)?;
+            } else {
                 folder.remove(&file)?;
             }
         }

@@ -1,4 +1,4 @@
-//! Handing batches to the writer and snapshots to the janitor, and stopping both.
+//! Handing batches to the writer and chores to the janitor, and stopping both.
 
 use std::mem;
 use std::time::Instant;
@@ -6,7 +6,7 @@ use std::time::Instant;
 use parking_lot::{Condvar, Mutex};
 use tokio::sync::watch;
 
-use super::checkpoint::Snapshot;
+use super::janitor::Chore;
 use crate::store::report_refusal;
 use crate::{Batch, Commit, Completion, Failure, MessageId, StoreError};
 
@@ -28,7 +28,7 @@ struct Mail {
     jobs: Vec<Job>,
     next_message: MessageId,
     /// Only the newest snapshot is worth a checkpoint.
-    snapshot: Option<Snapshot>,
+    chore: Option<Chore>,
     /// Why no more batches are accepted: the store is closed, or has failed.
     refusal: Option<StoreError>,
 }
@@ -48,12 +48,7 @@ impl Mail {
 impl Mailbox {
     pub fn new(next_message: MessageId) -> Self {
         Self {
-            mail: Mutex::new(Mail {
-                jobs: Vec::new(),
-                next_message,
-                snapshot: None,
-                refusal: None,
-            }),
+            mail: Mutex::new(Mail { jobs: Vec::new(), next_message, chore: None, refusal: None }),
             wake_writer: Condvar::new(),
             wake_janitor: Condvar::new(),
             failure: watch::Sender::new(None),
@@ -95,24 +90,24 @@ impl Mailbox {
         !jobs.is_empty() || mail.refusal.is_none()
     }
 
-    pub fn offer_snapshot(&self, snapshot: Snapshot) {
-        let outdated = self.mail.lock().snapshot.replace(snapshot);
+    pub fn offer_chore(&self, chore: Chore) {
+        let outdated = self.mail.lock().chore.replace(chore);
         self.wake_janitor.notify_one();
         drop(outdated);
     }
 
-    /// Waits for a snapshot. Returns `None` once the store stops.
-    pub fn take_snapshot(&self) -> Option<Snapshot> {
+    /// Waits for a chore. Returns `None` once the store stops.
+    pub fn take_chore(&self) -> Option<Chore> {
         let mut mail = self.mail.lock();
-        let is_idle = |mail: &mut Mail| mail.snapshot.is_none() && mail.refusal.is_none();
+        let is_idle = |mail: &mut Mail| mail.chore.is_none() && mail.refusal.is_none();
         self.wake_janitor.wait_while(&mut mail, is_idle);
-        mail.snapshot.take().filter(|_| self.failure().is_none())
+        mail.chore.take().filter(|_| self.failure().is_none())
     }
 
-    /// Whether the janitor has a newer snapshot to turn to, or should stop.
+    /// Whether the janitor has a newer chore to turn to, or should stop.
     pub fn calls_janitor(&self) -> bool {
         let mail = self.mail.lock();
-        mail.snapshot.is_some() || mail.refusal.is_some()
+        mail.chore.is_some() || mail.refusal.is_some()
     }
 
     /// Refuses new batches. The writer still finishes those that are waiting.

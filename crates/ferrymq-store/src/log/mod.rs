@@ -19,7 +19,9 @@ mod os_disk;
 mod payload;
 mod recovery;
 mod replay;
+mod schedule;
 mod segment;
+mod spare;
 mod state;
 #[cfg(test)]
 mod tests;

@@ -53,7 +53,12 @@ pub fn recover(folder: &Folder) -> Result<Recovered, StoreError> {
     let mut next = SegmentHeader::new(SegmentName::original(1), 1, MessageId(1));
     if let Some(last) = last {
         let torn = torn_tail(&last, mark)?;
-        repair(folder, &last, &torn)?;
+        // After a kill, the files that were listed may not be durable yet.
+        folder.sync()?;
+        if let Some(torn) = torn {
+            save(folder, &files, &last, &torn)?;
+        }
+        repair(&last)?;
         let name = SegmentName::original(last.segment.header.name.number + 1);
         let first_message = MessageId(last.next_message().0 + ID_GAP);
         next = SegmentHeader::new(name, last.next_sequence, first_message);
@@ -98,42 +103,50 @@ fn last_segment(files: &[String], checkpointed: u64, mark: Mark) -> u64 {
     found.chain(checkpointed).fold(mark.segment, u64::max)
 }
 
-/// What follows the last valid frame, padding aside. It is an error if any of it had been synced.
-fn torn_tail(last: &Replayed, mark: Mark) -> Result<Vec<u8>, StoreError> {
+/// What follows the last valid frame, unless that is only an end mark. It is an error if any of
+/// it had been synced.
+fn torn_tail(last: &Replayed, mark: Mark) -> Result<Option<Vec<u8>>, StoreError> {
     let mut tail = last.file.read_from(last.len)?;
-    let used = tail.iter().rposition(|byte| *byte != 0).map_or(0, |last| last + 1);
+    let headers = FrameHeader::find_all(&tail, last.segment.header.salt);
     // Unsynced writes reach the disk in any order, so a later valid frame proves nothing by
     // being there. Only what it says was synced counts.
-    let synced = (tail.windows(FrameHeader::LEN).take(used))
-        .filter_map(|bytes| FrameHeader::decode(bytes, last.segment.header.salt))
-        .fold(mark.sequence, |synced, header| synced.max(header.synced));
+    let synced = headers.iter().map(|(_, header)| header.synced).fold(mark.sequence, u64::max);
     if last.next_sequence <= synced {
         return Err(last.lost_frame());
     }
-    tail.truncate(used);
-    Ok(tail)
+    // Without a header to say where the writing stopped, all is kept, even zeros or nothing.
+    match headers.last().map(|(position, header)| position + header.frame_len()) {
+        Some(0) => return Ok(None),
+        Some(end) => tail.truncate(end),
+        None => {}
+    }
+    Ok(Some(tail))
 }
 
-/// Saves and cuts off the torn tail, and makes all that was found durable.
-fn repair(folder: &Folder, last: &Replayed, torn: &[u8]) -> Result<(), StoreError> {
-    // After a kill, the files that were listed may not be durable yet.
-    folder.sync()?;
-    if !torn.is_empty() {
-        let name = last.segment.header.name;
-        let saved = folder.replace(&name.file(&format!("{}.torn", last.len)), torn)?;
-        tracing::warn!(
-            file = ?last.file.path(),
-            offset = last.len,
-            bytes = torn.len(),
-            saved_as = ?saved.path(),
-            "discarded an unfinished write at the end of the log",
-        );
+fn save(folder: &Folder, files: &[String], last: &Replayed, torn: &[u8]) -> Result<(), StoreError> {
+    let name = last.segment.header.name.file(&format!("{}.torn", last.len));
+    // An interrupted repair has saved the whole tail, and may have cut it since.
+    if !files.contains(&name) {
+        folder.replace(&name, torn)?;
     }
+    tracing::warn!(
+        file = ?last.file.path(),
+        offset = last.len,
+        bytes = torn.len(),
+        saved_as = name,
+        "discarded an unfinished write at the end of the log",
+    );
+    Ok(())
+}
+
+/// Ends the segment after its last valid frame, and makes all its frames durable.
+fn repair(last: &Replayed) -> Result<(), StoreError> {
     // After a failed sync, Linux serves pages from its cache that it will never write. Writing
     // the unmarked frames again makes this sync cover them.
     let unmarked_len = (last.len - last.marked_len) as usize;
-    let unmarked = last.file.read_at(last.marked_len, unmarked_len)?;
+    let mut unmarked = last.file.read_at(last.marked_len, unmarked_len)?;
+    unmarked.extend(FrameHeader::END.encode(last.segment.header.salt));
     last.file.write_at(&unmarked, last.marked_len)?;
-    last.file.truncate(last.len)?;
+    last.file.truncate(last.len + FrameHeader::LEN as u64)?;
     last.file.sync()
 }

@@ -8,6 +8,7 @@ use super::contents::{Contents, ids_within};
 use super::disk::Folder;
 use super::mailbox::Mailbox;
 use super::segment::{OpenSegment, Segment};
+use super::spare::Spare;
 use super::tuning::Tuning;
 use crate::message::PageBudget;
 use crate::{Attempts, MessageId, PageLimit, QueueId, StoreError, StoredMessage};
@@ -19,6 +20,7 @@ pub struct Shared {
     pub folder: Folder,
     pub tuning: Tuning,
     pub mailbox: Mailbox,
+    pub spare: Spare,
     /// Never held during I/O.
     pub state: Mutex<State>,
     /// Whether the store is open. Readers hold it throughout a read, so whoever takes it for

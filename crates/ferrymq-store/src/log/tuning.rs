@@ -16,7 +16,7 @@ pub struct Tuning {
     pub padding_bytes: usize,
     /// The longest that a written frame waits to be synced and durably marked.
     pub settle_after: Duration,
-    /// The shortest life of a segment that is closed only to give back space.
+    /// A segment is closed to give back space only at this age, or after this long a pause.
     pub reclaim_after: Duration,
 }
 

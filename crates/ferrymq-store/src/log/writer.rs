@@ -11,10 +11,13 @@ use super::checkpoint::Snapshot;
 use super::disk::Folder;
 use super::header::{SegmentHeader, SegmentName};
 use super::index::Entry;
+use super::janitor::Chore;
 use super::mailbox::{self, Job, Mailbox};
 use super::marker::{Mark, Marker};
 use super::recovery::{self, Recovered};
+use super::schedule::Schedule;
 use super::segment::OpenSegment;
+use super::spare::Spare;
 use super::state::{Shared, State};
 use super::tuning::Tuning;
 use crate::batch::Operation;
@@ -28,14 +31,7 @@ pub struct Writer {
     /// The places of the messages in the open frame.
     entries: Vec<Entry>,
     next_message: MessageId,
-    /// When what has been written must be synced and durably marked.
-    settle_at: Option<Instant>,
-    /// The earliest time to close the segment for the sake of a checkpoint.
-    reclaim_at: Instant,
-    /// The removals from closed segments since the last snapshot.
-    old_removals: u64,
-    /// The largest message in a closed segment: no such removal frees more.
-    largest_old: u64,
+    schedule: Schedule,
 }
 
 impl Writer {
@@ -48,6 +44,7 @@ impl Writer {
             folder,
             tuning,
             mailbox: Mailbox::new(next.first_message),
+            spare: Spare::default(),
             state: Mutex::new(State { contents, closed: segments, active: OpenSegment::new(next) }),
             readable: RwLock::new(true),
         };
@@ -58,24 +55,23 @@ impl Writer {
             jobs: Vec::new(),
             entries: Vec::new(),
             next_message: next.first_message,
-            settle_at: None,
-            reclaim_at: Instant::now(),
-            old_removals: 0,
-            largest_old: 0,
+            schedule: Schedule::new(Instant::now(), 0, false, tuning),
         };
-        writer.offer_snapshot();
+        writer.begin_segment(false);
         Ok(writer)
     }
 
     /// Runs until the store is closed or has failed.
     pub fn run(mut self) -> Result<(), StoreError> {
-        loop {
-            let reclaim_at = self.wants_to_reclaim().then_some(self.reclaim_at);
-            if !self.write_waiting(self.settle_at.into_iter().chain(reclaim_at).min())? {
-                return self.settle();
-            }
+        while self.write_waiting(self.deadline())? {
             self.keep_time(Instant::now())?;
         }
+        self.settle()
+    }
+
+    /// When [`Self::keep_time`] next has something to do. An idle writer has no deadline.
+    pub fn deadline(&self) -> Option<Instant> {
+        self.schedule.settle_at.into_iter().chain(self.reclaim_at()).min()
     }
 
     /// Waits until `deadline` for batches and writes them. Returns false once there will be no more.
@@ -91,7 +87,11 @@ impl Writer {
         }
         mailbox::complete(&mut jobs, &result);
         result?;
+        // After the confirmations, so that nobody waits for it.
         self.marker.write(synced_mark(&self.appender))?;
+        if self.marker.synced().sequence < self.appender.written {
+            self.schedule.note_write(Instant::now());
+        }
         jobs.clear();
         self.jobs = jobs;
         Ok(true)
@@ -99,15 +99,11 @@ impl Writer {
 
     /// Does what is due at `now`.
     pub fn keep_time(&mut self, now: Instant) -> Result<(), StoreError> {
-        if self.wants_to_reclaim() && now >= self.reclaim_at {
-            self.roll()?;
+        if self.reclaim_at().is_some_and(|reclaim_at| now >= reclaim_at) {
+            self.roll(false)?;
         }
-        if self.settle_at.is_some_and(|settle_at| now >= settle_at) {
+        if self.schedule.settle_at.is_some_and(|settle_at| now >= settle_at) {
             self.settle()?;
-        }
-        if self.marker.synced().sequence < self.appender.written {
-            let settle_at = now + self.shared.tuning.settle_after;
-            self.settle_at.get_or_insert(settle_at);
         }
         Ok(())
     }
@@ -137,7 +133,7 @@ impl Writer {
         let old_below = self.appender.header.first_message;
         let mut state = self.shared.state.lock();
         for (operation, id) in jobs.iter().flat_map(numbered) {
-            self.old_removals += state.contents.apply(operation, id, old_below);
+            self.schedule.old_removals += state.contents.apply(operation, id, old_below);
         }
         state.active.entries.append(&mut self.entries);
         let messages = state.active.entries.len();
@@ -145,24 +141,24 @@ impl Writer {
 
         let tuning = &self.shared.tuning;
         if self.appender.len >= tuning.segment_bytes || messages >= tuning.segment_messages {
-            self.roll()?;
+            self.roll(true)?;
         }
         Ok(())
     }
 
     fn settle(&mut self) -> Result<(), StoreError> {
-        self.settle_at = None;
+        self.schedule.settle_at = None;
         self.appender.sync()?;
         self.marker.write(synced_mark(&self.appender))?;
         self.marker.sync()
     }
 
     /// Closes the active segment and starts the next.
-    fn roll(&mut self) -> Result<(), StoreError> {
+    fn roll(&mut self, is_full: bool) -> Result<(), StoreError> {
         self.appender.sync()?;
         let name = SegmentName::original(self.appender.header.name.number + 1);
         let header = SegmentHeader::new(name, self.appender.written + 1, self.next_message);
-        let next = Appender::create(&self.shared.folder, header, self.shared.tuning)?;
+        let next = self.create_segment(header, is_full)?;
         let len = mem::replace(&mut self.appender, next).len;
         self.settle()?;
 
@@ -170,12 +166,22 @@ impl Writer {
         let finished = mem::replace(&mut state.active, OpenSegment::new(header));
         state.closed.extend(finished.close(len).map(Arc::new));
         drop(state);
-        self.offer_snapshot();
+        self.begin_segment(is_full);
         Ok(())
     }
 
-    /// Asks for a checkpoint. The active segment must be empty.
-    fn offer_snapshot(&mut self) {
+    fn create_segment(&self, header: SegmentHeader, is_busy: bool) -> Result<Appender, StoreError> {
+        let Shared { folder, spare, tuning, .. } = &*self.shared;
+        if is_busy
+            && let Some(file) = spare.reuse(folder, &header.name.log(), &header.empty_segment())?
+        {
+            return Appender::new(file, header, *tuning);
+        }
+        Appender::create(folder, header, *tuning)
+    }
+
+    /// Asks for a checkpoint at the start of the active segment, which must still be empty.
+    fn begin_segment(&mut self, is_busy: bool) {
         let mut state = self.shared.state.lock();
         // The copy stays, because unlike the original it has no spare capacity.
         let copy = state.contents.clone();
@@ -185,15 +191,13 @@ impl Writer {
         };
         let largest = state.closed.iter().map(|segment| segment.largest).max();
         drop(state);
-        self.shared.mailbox.offer_snapshot(snapshot);
-        self.largest_old = largest.unwrap_or(0).into();
-        self.old_removals = 0;
-        self.reclaim_at = Instant::now() + self.shared.tuning.reclaim_after;
+        self.shared.mailbox.offer_chore(Chore { snapshot, is_busy });
+        let largest = largest.unwrap_or(0).into();
+        self.schedule = Schedule::new(Instant::now(), largest, is_busy, self.shared.tuning);
     }
 
-    /// Draining a backlog frees much and writes little, so it cannot wait for a full segment.
-    fn wants_to_reclaim(&self) -> bool {
-        self.old_removals.saturating_mul(self.largest_old) >= self.shared.tuning.segment_bytes / 2
+    fn reclaim_at(&self) -> Option<Instant> {
+        self.schedule.reclaim_at(self.appender.len)
     }
 }
 
