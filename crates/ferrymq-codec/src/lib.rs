@@ -37,4 +37,4 @@ pub use error::DecodeError;
 pub use fe2o3_amqp::types;
 pub use message::{Body, PropertiesRef, Section, SectionKind, Sections};
 pub use scalar::{Decode, ValueRef};
-pub use writer::{Encode, Writer};
+pub use writer::{Encode, Joined, Writer};

@@ -178,10 +178,13 @@ impl<'a> Sections<'a> {
         }
     }
 
-    /// The value of a section other than the body. Null counts as absent.
+    /// The value of a section; for any kind of body section, of the first. Null counts as absent.
     #[inline(always)]
-    fn value(&self, kind: SectionKind) -> Result<Option<Encoded<'a>>> {
-        let end = self.ends.get(slot(kind)).copied().unwrap_or(self.bytes.len());
+    pub fn value(&self, kind: SectionKind) -> Result<Option<Encoded<'a>>> {
+        let end = match kind {
+            SectionKind::Footer => self.bytes.len(),
+            _ => self.ends[slot(kind).min(BODY)],
+        };
         let mut bytes = &self.bytes[self.start(kind)..end];
         if bytes.is_empty() {
             return Ok(None);
@@ -245,6 +248,12 @@ property_fields! {
     10 group_id: &'a str,
     11 group_sequence: u32,
     12 reply_to_group_id: &'a str,
+}
+
+impl<'a> From<Items<'a>> for PropertiesRef<'a> {
+    fn from(fields: Items<'a>) -> Self {
+        Self(fields)
+    }
 }
 
 impl<'a> PropertiesRef<'a> {

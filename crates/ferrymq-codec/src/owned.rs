@@ -90,7 +90,7 @@ impl Encode for Value {
             Value::Decimal128(n) => put_fixed(out, code::DECIMAL128, *n.as_inner()),
             Value::Char(c) => c.encode(out),
             Value::Timestamp(time) => time.encode(out),
-            Value::Uuid(id) => put_fixed(out, code::UUID, *id.as_inner()),
+            Value::Uuid(id) => id.encode(out),
             Value::Binary(bytes) => bytes.as_slice().encode(out),
             Value::String(text) => text.encode(out),
             Value::Symbol(name) => name.encode(out),
@@ -123,11 +123,7 @@ impl Encode for Value {
 }
 
 fn put_list(items: &[Value], out: &mut Vec<u8>) {
-    Writer::new(out).list(|list| {
-        for item in items {
-            list.put(item);
-        }
-    });
+    Writer::new(out).list_of(items);
 }
 
 /// The shared constructor and the elements, or `None` if no one constructor fits them all.

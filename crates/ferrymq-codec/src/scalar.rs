@@ -104,6 +104,12 @@ impl<'a> Encoded<'a> {
             && self.data == text.as_bytes()
     }
 
+    /// The bytes of a string, not yet checked to be UTF-8; `None` for any other type.
+    #[inline]
+    pub fn string_bytes(self) -> Option<&'a [u8]> {
+        matches!(self.plain_code(), code::STRING8 | code::STRING32).then_some(self.data)
+    }
+
     #[inline(always)]
     fn fixed<const N: usize>(self) -> Result<[u8; N]> {
         self.data.try_into().map_err(|_| DecodeError::Truncated)

@@ -1,6 +1,6 @@
 //! Writing values in their shortest encoding.
 
-use fe2o3_amqp::types::primitives::{Symbol, SymbolRef, Timestamp};
+use fe2o3_amqp::types::primitives::{Symbol, SymbolRef, Timestamp, Uuid};
 
 use crate::code;
 use crate::encoded::Encoded;
@@ -53,6 +53,16 @@ impl<'a> Writer<'a> {
     #[inline]
     pub fn list(&mut self, items: impl FnOnce(&mut Writer<'_>)) -> &mut Self {
         self.compound(code::LIST8, items)
+    }
+
+    /// Appends a list of `items`.
+    #[inline]
+    pub fn list_of(&mut self, items: impl IntoIterator<Item: Encode>) -> &mut Self {
+        self.list(|list| {
+            for item in items {
+                list.put(item);
+            }
+        })
     }
 
     /// Appends a map: `entries` writes keys and values in turn.
@@ -116,12 +126,21 @@ pub(crate) fn put_fixed<const N: usize>(out: &mut Vec<u8>, code: u8, data: [u8; 
 
 #[inline]
 fn put_sized(out: &mut Vec<u8>, short_code: u8, data: &[u8]) {
-    match u8::try_from(data.len()) {
-        Ok(size) => out.extend_from_slice(&[short_code, size]),
-        Err(_) => put_fixed(out, short_code | code::WIDE, (data.len() as u32).to_be_bytes()),
-    }
+    put_size(out, short_code, data.len());
     out.extend_from_slice(data);
 }
+
+#[inline(always)]
+fn put_size(out: &mut Vec<u8>, short_code: u8, size: usize) {
+    match u8::try_from(size) {
+        Ok(size) => out.extend_from_slice(&[short_code, size]),
+        Err(_) => put_fixed(out, short_code | code::WIDE, (size as u32).to_be_bytes()),
+    }
+}
+
+/// One string, written from two parts.
+#[derive(Debug, Clone, Copy)]
+pub struct Joined<'a>(pub &'a str, pub &'a str);
 
 /// Implements [`Encode`] from a table of expressions.
 macro_rules! encode {
@@ -168,6 +187,12 @@ encode! {
     [u8] => |bytes, out| put_sized(out, code::BINARY8, bytes);
     str => |text, out| put_sized(out, code::STRING8, text.as_bytes());
     String => |text, out| text.as_str().encode(out);
+    Joined<'_> => |Joined(start, end), out| {
+        put_size(out, code::STRING8, start.len() + end.len());
+        out.extend_from_slice(start.as_bytes());
+        out.extend_from_slice(end.as_bytes());
+    };
+    Uuid => |id, out| put_fixed(out, code::UUID, *id.as_inner());
     SymbolRef<'_> => |name, out| put_sized(out, code::SYMBOL8, name.0.as_bytes());
     Symbol => |name, out| SymbolRef(name.as_str()).encode(out);
     Encoded<'_> => |value, out| {

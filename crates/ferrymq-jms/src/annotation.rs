@@ -4,6 +4,10 @@ use ferrymq_codec::{DecodeError, Encoded, Entries, ValueRef};
 
 use crate::DestinationKind;
 
+pub const BODY_KIND: &str = "x-opt-jms-msg-type";
+pub const REPLY_TO_KIND: &str = "x-opt-jms-reply-to";
+pub const LEGACY_REPLY_TO_KIND: &str = "x-opt-reply-type";
+pub const NESTED_PROPERTIES: &str = "x-opt-ferrymq-properties";
 pub const DESTINATION_KIND: &str = "x-opt-jms-dest";
 pub const LEGACY_DESTINATION_KIND: &str = "x-opt-to-type";
 pub const DELIVERY_TIME: &str = "x-opt-delivery-time";

@@ -42,5 +42,39 @@ pub enum Error {
     Decode(#[from] DecodeError),
 }
 
+impl Error {
+    #[cold]
+    pub(crate) fn format(reason: impl ToString) -> Self {
+        Self::MessageFormat(reason.to_string())
+    }
+
+    /// Says which property or entry a conversion failed on.
+    #[cold]
+    pub(crate) fn about(self, what: &str, name: &str) -> Self {
+        match self {
+            Self::MessageFormat(why) => Self::MessageFormat(format!("{what} {name:?}: {why}")),
+            Self::NumberFormat(why) => Self::NumberFormat(format!("{what} {name:?}: {why}")),
+            other => other,
+        }
+    }
+}
+
+impl serde::ser::Error for Error {
+    fn custom<T: std::fmt::Display>(reason: T) -> Self {
+        Self::format(reason)
+    }
+}
+
+/// Serde quotes the sender's field and variant names as they are, so they are escaped here.
+impl serde::de::Error for Error {
+    fn custom<T: std::fmt::Display>(reason: T) -> Self {
+        let mut text = String::new();
+        for c in reason.to_string().chars() {
+            if c.is_control() { text.extend(c.escape_default()) } else { text.push(c) }
+        }
+        Self::MessageFormat(text)
+    }
+}
+
 /// A result with this crate's [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;

@@ -3,8 +3,11 @@
 use std::borrow::Cow;
 use std::fmt::Write;
 
-use ferrymq_codec::{Decode, DecodeError, Encoded, ValueRef};
+use ferrymq_codec::types::primitives;
+use ferrymq_codec::{Decode, DecodeError, Encode, Encoded, ValueRef};
 use uuid::Uuid;
+
+use crate::Error;
 
 pub const PREFIX: &str = "ID:";
 pub const UUID: &str = "ID:AMQP_UUID:";
@@ -13,8 +16,9 @@ pub const BINARY: &str = "ID:AMQP_BINARY:";
 pub const STRING: &str = "ID:AMQP_STRING:";
 pub const NO_PREFIX: &str = "ID:AMQP_NO_PREFIX:";
 
-/// An identifier as it is on the wire.
+/// A message id or correlation id as it is on the wire.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[expect(missing_docs, reason = "each variant is the AMQP type of its name")]
 pub enum WireId<'a> {
     Ulong(u64),
     Uuid([u8; 16]),
@@ -65,4 +69,80 @@ impl<'a> Decode<'a> for WireId<'a> {
             _ => Err(DecodeError::Malformed("an id is not a string, ulong, uuid or binary")),
         }
     }
+}
+
+impl Encode for WireId<'_> {
+    #[inline]
+    fn encode(&self, out: &mut Vec<u8>) {
+        match *self {
+            Self::String(text) => text.encode(out),
+            Self::Ulong(number) => number.encode(out),
+            Self::Uuid(bytes) => primitives::Uuid::from(bytes).encode(out),
+            Self::Binary(bytes) => bytes.encode(out),
+        }
+    }
+}
+
+/// A string that goes on the wire as it stands.
+impl<'a> From<&'a str> for WireId<'a> {
+    fn from(text: &'a str) -> Self {
+        Self::String(text)
+    }
+}
+
+/// A [`WireId`] that owns its bytes.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum OwnedId {
+    Ulong(u64),
+    Uuid([u8; 16]),
+    Binary(Vec<u8>),
+    String(String),
+}
+
+impl OwnedId {
+    /// The id that JMS shows as `text`.
+    pub fn parse(text: &str) -> Result<Self, Error> {
+        let invalid =
+            |reason| Error::InvalidName { what: "correlation id", name: text.to_owned(), reason };
+        if let Some(uuid) = text.strip_prefix(UUID) {
+            let uuid = Uuid::try_parse(uuid).map_err(|_| invalid("a UUID must follow the tag"))?;
+            Ok(Self::Uuid(uuid.into_bytes()))
+        } else if let Some(number) = text.strip_prefix(ULONG) {
+            let reason = "an unsigned 64-bit number must follow the tag";
+            number.parse().map(Self::Ulong).map_err(|_| invalid(reason))
+        } else if let Some(hex) = text.strip_prefix(BINARY) {
+            let reason = "pairs of hexadecimal digits must follow the tag";
+            from_hex(hex).map(Self::Binary).ok_or_else(|| invalid(reason))
+        } else {
+            let untagged = text.strip_prefix(STRING).or_else(|| text.strip_prefix(NO_PREFIX));
+            Ok(Self::String(untagged.unwrap_or(text).to_owned()))
+        }
+    }
+
+    #[inline]
+    pub fn as_wire(&self) -> WireId<'_> {
+        match self {
+            Self::Ulong(number) => WireId::Ulong(*number),
+            Self::Uuid(bytes) => WireId::Uuid(*bytes),
+            Self::Binary(bytes) => WireId::Binary(bytes),
+            Self::String(text) => WireId::String(text),
+        }
+    }
+}
+
+impl From<WireId<'_>> for OwnedId {
+    fn from(id: WireId<'_>) -> Self {
+        match id {
+            WireId::Ulong(number) => Self::Ulong(number),
+            WireId::Uuid(bytes) => Self::Uuid(bytes),
+            WireId::Binary(bytes) => Self::Binary(bytes.to_vec()),
+            WireId::String(text) => Self::String(text.to_owned()),
+        }
+    }
+}
+
+fn from_hex(hex: &str) -> Option<Vec<u8>> {
+    let (pairs, []) = hex.as_bytes().as_chunks() else { return None };
+    let digit = |byte: u8| char::from(byte).to_digit(16);
+    pairs.iter().map(|&[high, low]| Some((digit(high)? << 4 | digit(low)?) as u8)).collect()
 }

@@ -10,6 +10,8 @@ pub const USER_ID: &str = "JMSXUserID";
 pub const DELIVERY_COUNT: &str = "JMSXDeliveryCount";
 /// The group that replies belong to; AMQP's `reply-to-group-id`.
 pub const REPLY_TO_GROUP_ID: &str = "JMS_AMQP_REPLY_TO_GROUP_ID";
+/// Replaces AMQP's `ttl` in a sent message, for brokers that count from the arrival; 0 omits it.
+pub const AMQP_TTL: &str = "JMS_AMQP_TTL";
 
 /// The id by which a broker detects duplicates. It is Artemis' name, so one program serves both.
 pub const DUPLICATE_ID: &str = "_AMQ_DUPL_ID";

@@ -1,0 +1,163 @@
+//! The values of properties, map bodies and stream bodies.
+
+mod convert;
+mod java_number;
+mod map;
+mod wire;
+
+use ferrymq_codec::MAX_DEPTH;
+use serde::{Serialize, Serializer};
+
+pub use convert::FromValue;
+pub use map::Map;
+
+use crate::object::Plain;
+use crate::{AmqpValue, Error, Result};
+
+/// A value with a Java type. Java has no unsigned integers, so `u8`, `u16` and `u32` become the
+/// next wider signed type, both when converted to a `Value` and when received.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub enum Value {
+    /// Java's `null`.
+    #[default]
+    Null,
+    /// A `boolean`.
+    Bool(bool),
+    /// A `byte`.
+    Byte(i8),
+    /// A `short`.
+    Short(i16),
+    /// An `int`.
+    Int(i32),
+    /// A `long`.
+    Long(i64),
+    /// A `float`.
+    Float(f32),
+    /// A `double`.
+    Double(f64),
+    /// A `char`. Java keeps only the low 16 bits of one beyond U+FFFF.
+    Char(char),
+    /// A `String`.
+    String(String),
+    /// A `byte[]`.
+    Bytes(Vec<u8>),
+    /// A `List`.
+    List(Vec<Value>),
+    /// A `Map` with string keys.
+    Map(Map),
+    /// An AMQP value that JMS has no type for, such as a timestamp or UUID.
+    Other(Box<AmqpValue>),
+}
+
+impl Value {
+    /// Reads the value as `T`, by the JMS conversion table (see [`FromValue`]).
+    pub fn to<T: FromValue>(&self) -> Result<T> {
+        T::from_value(self)
+    }
+
+    /// The text, if this is a string.
+    pub fn as_str(&self) -> Option<&str> {
+        match self {
+            Self::String(text) => Some(text),
+            _ => None,
+        }
+    }
+
+    /// The name of the type, such as `int`.
+    pub fn type_name(&self) -> &'static str {
+        match self {
+            Self::Null => "null",
+            Self::Bool(_) => "boolean",
+            Self::Byte(_) => "byte",
+            Self::Short(_) => "short",
+            Self::Int(_) => "int",
+            Self::Long(_) => "long",
+            Self::Float(_) => "float",
+            Self::Double(_) => "double",
+            Self::Char(_) => "char",
+            Self::String(_) => "string",
+            Self::Bytes(_) => "bytes",
+            Self::List(_) => "list",
+            Self::Map(_) => "map",
+            Self::Other(_) => "non-JMS value",
+        }
+    }
+
+    pub(crate) fn is_nested(&self) -> bool {
+        matches!(self, Self::List(_) | Self::Map(_))
+    }
+
+    /// Refuses what a receiver would refuse. `depth` counts the lists and maps around the value.
+    pub(crate) fn check_depth(&self, depth: usize) -> Result<()> {
+        match self {
+            _ if depth > MAX_DEPTH => Err(too_deep()),
+            Self::List(items) => items.iter().try_for_each(|item| item.check_depth(depth + 1)),
+            Self::Map(map) => map.iter().try_for_each(|(_, value)| value.check_depth(depth + 1)),
+            _ => Ok(()),
+        }
+    }
+}
+
+pub(crate) fn too_deep() -> Error {
+    Error::format(format_args!("lists and maps nest more than {MAX_DEPTH} deep"))
+}
+
+macro_rules! value_from {
+    ($($variant:ident: $($type:ty),+;)+) => {$($(
+        impl From<$type> for Value {
+            fn from(value: $type) -> Self {
+                Self::$variant(value.into())
+            }
+        }
+    )+)+};
+}
+
+value_from! {
+    Bool: bool;
+    Byte: i8;
+    Short: i16, u8;
+    Int: i32, u16;
+    Long: i64, u32;
+    Float: f32;
+    Double: f64;
+    Char: char;
+    String: String, &String, &str;
+    Bytes: Vec<u8>, &[u8];
+    List: Vec<Value>;
+    Map: Map;
+}
+
+impl<T: Into<Value>> From<Option<T>> for Value {
+    fn from(value: Option<T>) -> Self {
+        value.map_or(Self::Null, Into::into)
+    }
+}
+
+/// Collects a [`Value::List`].
+impl<T: Into<Value>> FromIterator<T> for Value {
+    fn from_iter<I: IntoIterator<Item = T>>(items: I) -> Self {
+        Self::List(items.into_iter().map(Into::into).collect())
+    }
+}
+
+/// Serializes the bare value, without the name of its type.
+impl Serialize for Value {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::Null => serializer.serialize_unit(),
+            Self::Bool(flag) => flag.serialize(serializer),
+            Self::Byte(n) => n.serialize(serializer),
+            Self::Short(n) => n.serialize(serializer),
+            Self::Int(n) => n.serialize(serializer),
+            Self::Long(n) => n.serialize(serializer),
+            Self::Float(n) => n.serialize(serializer),
+            Self::Double(n) => n.serialize(serializer),
+            Self::Char(c) => c.serialize(serializer),
+            Self::String(text) => text.serialize(serializer),
+            Self::Bytes(bytes) => serializer.serialize_bytes(bytes),
+            Self::List(items) => items.serialize(serializer),
+            Self::Map(map) => map.serialize(serializer),
+            Self::Other(value) => Plain(value).serialize(serializer),
+        }
+    }
+}
