@@ -118,6 +118,20 @@ fn crashes_during_and_after_recovery_lose_nothing() {
 }
 
 #[test]
+fn a_restart_does_not_build_on_names_that_a_kill_left_unsynced() {
+    let kills = two_runs(0, NOTHING).into_iter().filter(|moment| moment.call == Call::SyncFolder);
+    for (seed, kill) in (0..).zip(kills) {
+        let mut workload = Workload::new(seed);
+        *workload.allowed.lock() = kill.allowed;
+        let mut restart = moments(&mut workload, &SimulatedDisk::new(kill.image), 0, NOTHING);
+        restart.retain(|moment| moment.call == Call::SyncFolder);
+        for round in 0..3 {
+            assert_eq!(lose_power_at_each(&restart, seed * 3 + round), Ok(()), "kill {seed}");
+        }
+    }
+}
+
+#[test]
 fn the_power_loss_test_fails_when_a_sync_is_taken_out() {
     let omissions: [(&str, Skip); 7] = [
         ("frames", |call, file| call == Call::Sync && file.ends_with("-0.log")),

@@ -10,6 +10,7 @@ use super::simulated_disk::{Files, Image, SECTOR, SimulatedDisk};
 use super::workload::Workload;
 use crate::StoreError;
 use crate::log::encoding::{PREAMBLE_LEN, Salt};
+use crate::log::header::SegmentHeader;
 
 /// Damages one file, and returns its name and where the damage ends.
 fn damage(files: &mut Files, rng: &mut Rng) -> (String, usize) {
@@ -96,6 +97,21 @@ fn after_a_kill_even_the_last_confirmed_group_cannot_be_cut_off() {
     files.insert("0000000001-0.log".into(), before["0000000001-0.log"].clone());
     let opened = Rig::open(&SimulatedDisk::new(Image::of(files)), TINY);
     assert!(matches!(opened, Err(StoreError::Damaged { .. })));
+}
+
+#[test]
+fn a_torn_marker_write_leaves_the_last_durable_mark() {
+    let (disk, mut rig) = Rig::with_queue(TINY);
+    let before = disk.image().files();
+    rig.commit(appending("marked, but not durably"));
+    let mut files = disk.image().files();
+    let marker = files.get_mut("marker").unwrap().iter_mut();
+    *marker.zip(&before["marker"]).find(|(new, old)| new != old).unwrap().0 ^= 0x80;
+    let open = |files| Rig::open(&SimulatedDisk::new(Image::of(files)), TINY);
+    assert!(open(files.clone()).is_ok());
+
+    files.get_mut("0000000001-0.log").unwrap().truncate(SegmentHeader::LEN);
+    assert!(matches!(open(files), Err(StoreError::Damaged { .. })));
 }
 
 #[test]

@@ -4,7 +4,7 @@ use memchr::memmem;
 
 use super::model::Model;
 use super::rig::{Rig, TINY, appending, removing};
-use super::simulated_disk::{Call, Files, Image, SimulatedDisk};
+use super::simulated_disk::{Call, Fate, Files, Image, SimulatedDisk};
 use crate::Store;
 
 fn saved_tails(disk: &SimulatedDisk) -> Vec<Vec<u8>> {
@@ -57,6 +57,19 @@ fn a_torn_tail_is_saved_and_later_writes_are_readable() {
         let has = |text: &str| memmem::find(saved, text.as_bytes()).is_some();
         assert!(has("torn") && has("overtook it") && !has("before") && !has("stale"));
     }
+}
+
+#[test]
+fn an_interrupted_repair_does_not_spoil_the_saved_tail() {
+    let (disk, rig) = Rig::with_queue(TINY);
+    let disk = tear(&disk, rig);
+    disk.set_hook(|call, _, _| if call == Call::Truncate { Fate::Failed } else { Fate::Done });
+    assert!(Rig::open(&disk, TINY).is_err());
+    let saved = saved_tails(&disk);
+
+    let disk = SimulatedDisk::new(disk.image());
+    Rig::open(&disk, TINY).unwrap();
+    assert!(saved.len() == 1 && saved_tails(&disk) == saved);
 }
 
 #[test]
