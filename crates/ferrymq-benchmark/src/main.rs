@@ -1,0 +1,38 @@
+//! Measures ferrymq beside other brokers, and prints the tables of `docs/performance.md`.
+//!
+//! ```sh
+//! cargo run --release -p ferrymq-benchmark
+//! cargo run --release -p ferrymq-benchmark -- --case persistent --broker ferrymq,artemis
+//! ```
+//!
+//! # Method
+//!
+//! - One broker runs at a time, on loopback, with its data under `target`. ferrymq is a release
+//!   build with its default settings. The fixtures in `integration-tests` say how each peer is tuned.
+//! - The load is `ferrymq bench` on one thread, with the same flags for every broker. Each delivery
+//!   is unsettled and confirmed. A run counts only if every message arrives once, intact and in order.
+//! - Each case starts with a warm-up run that is thrown away. A figure is the median of the runs
+//!   after it, and the spread is their lowest and highest rate.
+//! - Durability is equal: a persistent message is synced to disk before it is confirmed. That means
+//!   a quorum queue on RabbitMQ, and a `/durable/` address on ramqp-broker.
+//! - CPU is the user and system time of all threads of a process, from the first send to the last
+//!   acknowledgement, over the messages delivered. Connecting and subscribing are left out.
+
+#[cfg(unix)]
+mod case;
+#[cfg(unix)]
+mod contender;
+#[cfg(unix)]
+mod measure;
+#[cfg(unix)]
+mod tables;
+
+#[cfg(unix)]
+fn main() -> anyhow::Result<()> {
+    measure::run(&clap::Parser::parse())
+}
+
+#[cfg(not(unix))]
+fn main() -> anyhow::Result<()> {
+    anyhow::bail!("the fixtures that start the brokers need Unix")
+}
