@@ -11,7 +11,7 @@ pub struct Config {
     pub container_id: String,
     /// The SASL mechanisms that a server offers.
     pub mechanisms: Vec<Mechanism>,
-    /// The largest frame that the peer may send.
+    /// The largest frame that the peer may send; never less than 512.
     pub max_frame_size: u32,
     /// The largest message that the peer may send. Half-received ones may total twice this.
     pub max_message_size: usize,
@@ -21,7 +21,7 @@ pub struct Config {
     pub max_links: u32,
     /// The transfer frames that the peer may send before the window is renewed.
     pub incoming_window: u32,
-    /// How long the peer may be silent. Half of it is announced (AMQP 1.0, 2.4.5).
+    /// How long the peer may be silent. Half of it is announced (AMQP 1.0, 2.4.5). Zero is none.
     pub idle_timeout: Option<Duration>,
     /// How long the protocol headers and SASL may take.
     pub handshake_timeout: Duration,

@@ -18,12 +18,12 @@ use crate::{Credentials, LinkId, SessionId};
 pub enum Event<T> {
     /// A client logs in. Nothing more is read until [`authenticate`](crate::Connection::authenticate).
     Authenticate(Credentials),
-    /// The peer's open. A server answers with [`open`](crate::Connection::open).
+    /// The peer's open. A server answers with [`open`](crate::Connection::open) before the next poll.
     Opened(Box<Open>),
     /// The peer began a session, which has been accepted, or answered ours.
     Begun(SessionId),
     /// The peer asks for a link: [`accept`](crate::Connection::accept) or
-    /// [`refuse`](crate::Connection::refuse) it before the next poll.
+    /// [`refuse`](crate::Connection::refuse) it. Credit that comes before the answer is kept.
     AttachRequested(LinkId, Box<Attach>),
     /// The peer answered our attach. A missing terminus means that a detach follows.
     Attached(LinkId, Box<Attach>),

@@ -1,5 +1,7 @@
 //! Received bytes that have not been handled yet.
 
+use std::fmt;
+
 use bytes::{Buf, Bytes, BytesMut};
 use ferrymq_codec::frame::{FrameHeader, HEADER_SIZE};
 
@@ -11,10 +13,17 @@ use crate::types::definitions::{ConnectionError, Error};
 const MIN_READ: usize = 4 << 10;
 const MAX_READ: usize = 256 << 10;
 
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub(crate) struct Input {
     bytes: BytesMut,
     read_size: usize,
+}
+
+/// The bytes are left out, since they may hold a password.
+impl fmt::Debug for Input {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} unread bytes", self.bytes.len())
+    }
 }
 
 impl Input {

@@ -17,6 +17,7 @@ pub(crate) struct Link {
     pub attach_sent: bool,
     pub detach_sent: bool,
     pub detach_received: bool,
+    pub closed_by_peer: bool,
     /// The owner has had its `Detached`.
     pub reported: bool,
     pub settles_second: bool,
@@ -33,6 +34,8 @@ pub(crate) struct Arriving {
     pub format: u32,
     pub state: Option<Box<DeliveryState>>,
     pub resumed: bool,
+    /// It used credit of the latest grant, which is given again if no message comes of it.
+    pub refundable: bool,
     pub payload: Vec<u8>,
 }
 
@@ -48,6 +51,7 @@ impl Link {
             attach_sent: false,
             detach_sent: false,
             detach_received: false,
+            closed_by_peer: false,
             reported: false,
             settles_second: false,
             credit: Credit::default(),
@@ -58,7 +62,32 @@ impl Link {
 
     #[inline]
     pub fn is_attached(&self) -> bool {
-        self.attach_sent && !self.detach_sent && !self.detach_received && !self.reported
+        self.attach_sent && !self.is_ending()
+    }
+
+    #[inline]
+    pub fn is_ending(&self) -> bool {
+        self.detach_sent || self.detach_received || self.reported
+    }
+
+    /// An attach without termini, which refuses the link.
+    pub fn bare_attach(&self) -> Attach {
+        Attach {
+            name: self.name.clone(),
+            handle: self.handle.into(),
+            role: self.role(),
+            snd_settle_mode: Default::default(),
+            rcv_settle_mode: Default::default(),
+            source: None,
+            target: None,
+            unsettled: None,
+            incomplete_unsettled: false,
+            initial_delivery_count: None,
+            max_message_size: None,
+            offered_capabilities: None,
+            desired_capabilities: None,
+            properties: None,
+        }
     }
 
     pub fn role(&self) -> Role {
@@ -108,7 +137,8 @@ impl Credit {
         allowed
     }
 
-    pub fn grant(&mut self, credit: u32) {
+    pub fn grant(&mut self, credit: u32, drain: bool) {
+        self.drain = drain;
         self.left = credit;
         self.tolerated = self.tolerated.max(credit);
     }
@@ -128,12 +158,19 @@ impl Credit {
         self.drain = flow.drain;
     }
 
-    pub fn handle_sender_flow(&mut self, flow: &Flow) {
-        let Some(count) = flow.delivery_count else { return };
-        let advanced = count.wrapping_sub(self.count);
+    /// Returns whether the sender must be told our credit again.
+    pub fn handle_sender_flow(&mut self, flow: &Flow) -> bool {
+        let Some(count) = flow.delivery_count else { return false };
+        let (advanced, wanted) = (count.wrapping_sub(self.count), self.left);
         // Draining a huge credit moves the count by more than serial order can tell.
         if advanced <= self.tolerated || precedes(self.count, count) {
             self.advance(advanced);
         }
+        // The answer to a withdrawn drain uses up credit of the grant that replaced it.
+        let is_short = !self.drain && self.left < wanted;
+        if is_short {
+            self.grant(wanted, false);
+        }
+        is_short
     }
 }

@@ -1,5 +1,7 @@
 //! Frames that wait to be written, with dispositions merged into ranges.
 
+use std::fmt;
+
 use ferrymq_codec::Encode;
 use ferrymq_codec::frame::{self, Control, Layer};
 
@@ -12,12 +14,19 @@ const HIGH_WATER: usize = 256 << 10;
 /// Above this nothing more is read, since the peer asks for answers and takes none.
 const HARD_LIMIT: usize = 16 << 20;
 
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub(crate) struct Output {
     bytes: Vec<u8>,
     written: usize,
     /// The last disposition, which may still grow.
     range: Option<(u16, Disposition)>,
+}
+
+/// The bytes are left out, since they may hold a password.
+impl fmt::Debug for Output {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} unwritten bytes", self.len())
+    }
 }
 
 impl Output {

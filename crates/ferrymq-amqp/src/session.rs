@@ -58,6 +58,8 @@ pub(crate) struct Unfinished {
     pub tail: Bytes,
     /// A flow for the link must follow, so that the peer counts this delivery before it.
     pub flow_due: bool,
+    /// That flow completes a drain.
+    pub drained: bool,
 }
 
 impl<T> Session<T> {
@@ -104,6 +106,7 @@ impl<T> Session<T> {
     }
 
     pub fn handle_flow(&mut self, flow: &Flow) {
+        self.incoming.next_id = flow.next_outgoing_id;
         let in_transit = self.outgoing.next_id.wrapping_sub(flow.next_incoming_id.unwrap_or(0));
         self.outgoing.remaining = flow.incoming_window.saturating_sub(in_transit);
     }

@@ -53,10 +53,11 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Transport<S> {
         connection: &mut Connection<T>,
     ) -> Poll<()> {
         let obstacles = connection.obstacles();
-        let mut progressed = self.run_timer(context, connection);
         self.write(context, connection);
-        progressed |= connection.obstacles() < obstacles;
+        let mut progressed = connection.obstacles() < obstacles;
         progressed |= self.read(context, connection);
+        // After the read, so that our own delay is not taken for the peer's silence.
+        progressed |= self.run_timer(context, connection);
         if progressed || connection.is_finished() { Poll::Ready(()) } else { Poll::Pending }
     }
 
@@ -92,7 +93,9 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Transport<S> {
             }
         }
         if !connection.is_done_writing() {
-            self.write_failed |= matches!(stream.poll_flush(context), Poll::Ready(Err(_)));
+            let flushed = stream.poll_flush(context);
+            connection.note_flush(flushed.is_ready());
+            self.write_failed |= matches!(flushed, Poll::Ready(Err(_)));
         } else if !self.is_shut_down {
             self.is_shut_down = stream.poll_shutdown(context).is_ready();
         }

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use ferrymq_codec::frame::{HEADER_SIZE, Layer, Sasl};
 
-use super::{Connection, Phase};
+use super::{Connection, Phase, Step};
 use crate::output::Output;
 use crate::types::definitions::{AmqpError, ConnectionError, Error};
 use crate::types::primitives::Array;
@@ -12,7 +12,7 @@ use crate::types::sasl::{SaslChallenge, SaslCode, SaslMechanisms, SaslOutcome};
 use crate::{Cause, Config, Credentials, Event, Mechanism, error};
 
 /// The specification allows 512 bytes, but tokens used as passwords are longer.
-const MAX_SASL_FRAME_SIZE: u32 = 16 << 10;
+pub(super) const MAX_SASL_FRAME_SIZE: u32 = 16 << 10;
 
 #[derive(Debug)]
 pub(super) struct Handshake {
@@ -56,6 +56,7 @@ impl<T> Connection<T> {
     pub fn authenticate(&mut self, granted: bool) {
         let Phase::Handshake(handshake) = &mut self.phase else { return };
         let Awaiting::Verdict(layer) = handshake.awaiting else { return };
+        self.steps.push_back(Step::Resume);
         match (layer, granted) {
             (Layer::Sasl, true) => {
                 handshake.put_outcome(SaslCode::Ok);
@@ -76,6 +77,10 @@ impl<T> Connection<T> {
                 self.fail_handshake(Cause::Local(Some(error)));
             }
         }
+    }
+
+    pub(super) fn awaits_verdict(&self) -> bool {
+        matches!(&self.phase, Phase::Handshake(found) if matches!(found.awaiting, Awaiting::Verdict(_)))
     }
 
     /// Handles one header or SASL frame. False if it has not arrived.
@@ -177,6 +182,9 @@ impl Handshake {
             (Awaiting::ServerAmqpHeader, Some(Layer::Amqp)) => Ok(Progress::Done),
             (Awaiting::ServerAmqpHeader, Some(Layer::Sasl)) => {
                 Err(denied("the peer requires a login"))
+            }
+            (Awaiting::ServerSaslHeader(_), Some(Layer::Amqp)) => {
+                Err(denied("the peer takes no SASL login"))
             }
             (awaiting, _) => {
                 // A server answers with a header that it would accept (2.2).

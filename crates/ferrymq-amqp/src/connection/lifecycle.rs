@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use ferrymq_codec::Encode;
 use ferrymq_codec::frame::Performative;
 
-use super::{Connection, Handled, MIN_MAX_FRAME_SIZE, Phase, Step, fatal};
+use super::{Connection, Handled, MIN_MAX_FRAME_SIZE, Phase, Step, fatal, shorten};
 use crate::timers::{Alarm, MIN_IDLE_TIMEOUT};
 use crate::types::definitions::{AmqpError, Error};
 use crate::types::performatives::{Close, Open};
@@ -19,8 +19,14 @@ impl<T> Connection<T> {
         if std::mem::replace(&mut self.open_sent, true) {
             return;
         }
+        let mut open = self.plain_open();
+        describe(&mut open);
+        self.write(0, &Performative::Open(Box::new(open)));
+    }
+
+    fn plain_open(&self) -> Open {
         let announced = |limit: Duration| (limit / 2).as_millis().try_into().unwrap_or(u32::MAX);
-        let mut open = Open {
+        Open {
             container_id: self.config.container_id.clone(),
             hostname: None,
             max_frame_size: self.config.max_frame_size.into(),
@@ -31,9 +37,7 @@ impl<T> Connection<T> {
             offered_capabilities: None,
             desired_capabilities: None,
             properties: None,
-        };
-        describe(&mut open);
-        self.write(0, &Performative::Open(Box::new(open)));
+        }
     }
 
     /// Closes the connection. Its links and sessions end at once, and [`Event::Closed`] follows
@@ -42,8 +46,13 @@ impl<T> Connection<T> {
         match self.phase {
             Phase::Handshake(_) => self.fail_handshake(Cause::Local(error)),
             Phase::AwaitingOpen | Phase::Open | Phase::Answering if self.close_sent.is_none() => {
-                self.open(|_| {});
-                let close = Performative::Close(Close { error: error.clone() });
+                if !std::mem::replace(&mut self.open_sent, true) {
+                    let mut open = self.plain_open();
+                    shorten(&mut open.container_id);
+                    self.write(0, &Performative::Open(Box::new(open)));
+                }
+                let fitted = error.as_ref().map(|error| self.fit_error(error));
+                let close = Performative::Close(Close { error: fitted });
                 self.output.put_frame(0, |out| close.encode(out));
                 let cause = Cause::Local(error);
                 self.end_sessions(&cause);

@@ -1,19 +1,24 @@
 //! Attaching and detaching links (AMQP 1.0, 2.6).
 
 use ferrymq_codec::frame::Performative;
+use rustc_hash::FxHashMap;
 
 use super::{Connection, Handled, Step, Violation, fatal, find_link, find_session};
 use crate::link::Link;
 use crate::types::definitions::{AmqpError, ConnectionError, Error, LinkError, Role, SessionError};
 use crate::types::performatives::{Attach, Detach};
-use crate::{Cause, Detached, Event, LinkId, LinkMap, Refusal, Scope, SessionId, error};
+use crate::{Cause, Detached, Event, LinkId, Refusal, Scope, SessionId, error};
 
 impl<T> Connection<T> {
     /// Asks for a link. The engine sets the handle, delivery count and largest message.
     pub fn attach(&mut self, session: SessionId, attach: Attach) -> Result<LinkId, Refusal> {
         let key = (attach.name.clone(), attach.role == Role::Sender);
-        if self.link_names.contains_key(&key) {
-            return Err(Refusal::NameInUse);
+        if let Some(earlier) = self.link_named(&key) {
+            if !earlier.reported || earlier.remote_handle.is_none() {
+                return Err(Refusal::NameInUse);
+            }
+            // The peer must see the earlier link go before its name comes again.
+            self.detach(earlier.id, earlier.closed_by_peer, None);
         }
         let id = self.add_link(session, key)?;
         self.accept(id, attach);
@@ -28,6 +33,9 @@ impl<T> Connection<T> {
         };
         link.complete_attach(&mut reply, self.config.max_message_size);
         let channel = link.session.channel;
+        if link.is_attached() && (link.credit.left > 0 || link.credit.drain) {
+            self.report(Event::Credit(id));
+        }
         self.write(channel, &Performative::Attach(Box::new(reply)));
     }
 
@@ -45,14 +53,20 @@ impl<T> Connection<T> {
 
     /// Detaches a link, or answers the peer's detach with an error. Without an error,
     /// [`Event::Detached`] waits for the peer's answer, and outcomes are reported until then.
+    /// A message that [is partly written](Self::is_sending) is dropped.
     pub fn detach(&mut self, id: LinkId, closed: bool, error: Option<Error>) {
         let Some(link) = find_link(&mut self.links, id) else { return };
         if std::mem::replace(&mut link.detach_sent, true) {
             return;
         }
         let (session, handle) = (link.session, link.handle.into());
+        if !link.attach_sent {
+            let refusal = link.bare_attach();
+            self.accept(id, refusal);
+        }
         self.abandon_transfers(id);
-        let detach = Detach { handle, closed, error: error.clone() };
+        let fitted = error.as_ref().map(|error| self.fit_error(error));
+        let detach = Detach { handle, closed, error: fitted };
         self.write(session.channel, &Performative::Detach(detach));
         if error.is_some() {
             self.report_detached(id, false, Cause::Local(error));
@@ -67,6 +81,10 @@ impl<T> Connection<T> {
     #[inline]
     pub(super) fn link(&self, id: LinkId) -> Option<&Link> {
         self.links.get(id.index as usize).filter(|link| link.id == id)
+    }
+
+    fn link_named(&self, key: &(String, bool)) -> Option<&Link> {
+        self.link(*self.link_names.get(key)?)
     }
 
     pub(super) fn handle_max(&self) -> u32 {
@@ -99,24 +117,11 @@ impl<T> Connection<T> {
         }
 
         let key = (attach.name.clone(), attach.role == Role::Receiver);
-        let namesake = self.link_names.get(&key).map(|id| &self.links[id.index as usize]);
-        let (id, is_answer) = match namesake {
+        let (id, is_answer) = match self.link_named(&key) {
             Some(ours) if ours.remote_handle.is_none() && ours.session == session => {
                 (ours.id, true)
             }
-            _ => {
-                if let Some(earlier) = namesake.map(|link| link.id) {
-                    let error = error(LinkError::Stolen, "another link of this name was attached");
-                    self.detach(earlier, true, Some(error));
-                }
-                let added = self.add_link(session, key);
-                (
-                    added.map_err(|cause| {
-                        fatal(AmqpError::ResourceLimitExceeded, cause.to_string())
-                    })?,
-                    false,
-                )
-            }
+            _ => (self.add_requested_link(session, key)?, false),
         };
         self.sessions[session.channel.into()].remote_handles.insert(handle, id);
         let link = &mut self.links[id.index as usize];
@@ -132,16 +137,34 @@ impl<T> Connection<T> {
         Ok(None)
     }
 
+    /// Adds a link that the peer asks for, which takes the place of any namesake (2.6.1).
+    fn add_requested_link(
+        &mut self,
+        session: SessionId,
+        key: (String, bool),
+    ) -> Result<LinkId, Box<Violation>> {
+        let earlier = self.link_named(&key).map(|link| (link.id, link.remote_handle.is_some()));
+        if let Some((earlier, true)) = earlier {
+            let error = error(LinkError::Stolen, "another link of this name was attached");
+            self.detach(earlier, true, Some(error));
+        }
+        let added = self.add_link(session, key.clone());
+        let id = added.map_err(|why| fatal(AmqpError::ResourceLimitExceeded, why.to_string()))?;
+        if let Some((unanswered, false)) = earlier {
+            // Two attaches crossed. Ours keeps the name, or its answer would pass for a request.
+            self.link_names.insert(key, unanswered);
+        }
+        Ok(id)
+    }
+
     pub(super) fn handle_detach(&mut self, session: SessionId, detach: Detach) -> Handled<T> {
         let id = self.link_on(session, detach.handle.0)?;
         let link = &mut self.links[id.index as usize];
-        link.detach_received = true;
+        (link.detach_received, link.closed_by_peer) = (true, detach.closed);
         let cause = match detach.error {
             None if link.detach_sent => Cause::Local(None),
             error => Cause::Peer(error),
         };
-        // The owner may attach the name again as soon as it hears of this.
-        self.release_name(id);
         self.report_detached(id, detach.closed, cause);
         self.steps.push_back(Step::AnswerDetach(id, detach.closed));
         Ok(None)
@@ -156,16 +179,13 @@ impl<T> Connection<T> {
     pub(super) fn drop_links(&mut self, id: SessionId, scope: Scope, cause: &Cause) {
         let Some(session) = find_session(&mut self.sessions, id) else { return };
         let links: Vec<LinkId> = session.links.iter().map(|(_, link)| *link).collect();
-        let mut tokens = LinkMap::default();
-        links.iter().for_each(|link| tokens.insert(*link, Vec::new()));
+        let mut tokens = FxHashMap::<LinkId, Vec<T>>::default();
         for (link, token) in session.unsettled.take_all(|_| true) {
-            if let Some(tokens) = tokens.get_mut(link) {
-                tokens.push(token);
-            }
+            tokens.entry(link).or_default().push(token);
         }
         for link in links {
             if self.link(link).is_some_and(|link| !link.reported) {
-                let (cause, unsettled) = (cause.clone(), tokens.remove(link).unwrap_or_default());
+                let (cause, unsettled) = (cause.clone(), tokens.remove(&link).unwrap_or_default());
                 let detached = Detached { link, scope, closed: false, cause, unsettled };
                 self.report(Event::Detached(Box::new(detached)));
             }

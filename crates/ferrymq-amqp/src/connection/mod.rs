@@ -12,11 +12,11 @@ use std::time::Instant;
 
 use bytes::BytesMut;
 use ferrymq_codec::Encode;
-use ferrymq_codec::frame::{FrameHeader, Layer, Performative};
+use ferrymq_codec::frame::{Control, FrameHeader, Layer, Performative};
 use rustc_hash::FxHashMap;
 use slab::Slab;
 
-use self::handshake::Handshake;
+use self::handshake::{Handshake, MAX_SASL_FRAME_SIZE};
 pub use self::sending::Outgoing;
 use self::sending::Settling;
 use crate::input::Input;
@@ -24,11 +24,13 @@ use crate::link::Link;
 use crate::output::Output;
 use crate::session::Session;
 use crate::timers::Timers;
-use crate::types::definitions::{AmqpError, ConnectionError, Error};
+use crate::types::definitions::{AmqpError, ConnectionError, Error, ErrorCondition};
 use crate::{Cause, Config, Event, LinkId, SessionId, error};
 
 /// Every peer accepts frames of this size (AMQP 1.0, 2.7.1).
 const MIN_MAX_FRAME_SIZE: u32 = 512;
+/// Text of this length, and what surrounds it in a frame, fit every peer.
+const SHORT_TEXT: usize = 256;
 
 /// One end of an AMQP 1.0 connection.
 ///
@@ -54,14 +56,16 @@ pub struct Connection<T> {
     /// Keyed by name and by whether we send.
     link_names: HashMap<(String, bool), LinkId>,
     generation: u32,
-    /// Sessions with an unfinished delivery.
-    unfinished: Vec<SessionId>,
+    /// Sessions with an unfinished delivery, in the order of their turns.
+    unfinished: VecDeque<SessionId>,
     /// The bytes of all half-received deliveries.
     arriving_bytes: usize,
     steps: VecDeque<Step<T>>,
     settling: Option<Settling>,
     /// The last poll found nothing, and no input has come since.
     caught_up: bool,
+    /// The transport has passed on all that was written to it.
+    flushed: bool,
 }
 
 #[derive(Debug)]
@@ -87,6 +91,8 @@ enum Step<T> {
     AnswerDetach(LinkId, bool),
     AnswerEnd(SessionId),
     AnswerClose,
+    /// Input that waited for the owner can be read.
+    Resume,
 }
 
 /// A break of the protocol, and what it ends.
@@ -100,7 +106,9 @@ enum Violation {
 type Handled<T> = Result<Option<Event<T>>, Box<Violation>>;
 
 impl<T> Connection<T> {
-    fn new(config: Config, handshake: Handshake, now: Instant) -> Self {
+    fn new(mut config: Config, handshake: Handshake, now: Instant) -> Self {
+        config.max_frame_size = config.max_frame_size.max(MIN_MAX_FRAME_SIZE);
+        config.idle_timeout.take_if(|limit| limit.is_zero());
         Self {
             timers: Timers::new(now, config.handshake_timeout),
             config,
@@ -116,11 +124,12 @@ impl<T> Connection<T> {
             links: Slab::new(),
             link_names: HashMap::new(),
             generation: 0,
-            unfinished: Vec::new(),
+            unfinished: VecDeque::new(),
             arriving_bytes: 0,
             steps: VecDeque::new(),
             settling: None,
             caught_up: true,
+            flushed: true,
         }
     }
 
@@ -144,12 +153,13 @@ impl<T> Connection<T> {
                 Some(Step::AnswerDetach(link, closed)) => self.answer_detach(link, closed),
                 Some(Step::AnswerEnd(session)) => self.answer_end(session),
                 Some(Step::AnswerClose) => self.answer_close(),
+                Some(Step::Resume) => {}
                 None => match self.read_next() {
                     Some(Ok(None)) => {}
                     Some(Ok(event)) => return event,
                     Some(Err(violation)) => self.punish(*violation),
                     None => {
-                        self.caught_up = true;
+                        self.caught_up = !self.awaits_verdict();
                         return None;
                     }
                 },
@@ -170,7 +180,7 @@ impl<T> Connection<T> {
 
     /// Drops the first `count` bytes of the [`output`](Self::output).
     pub fn consume(&mut self, count: usize) {
-        self.timers.spoke = true;
+        self.timers.spoke |= count > 0;
         match &mut self.phase {
             Phase::Handshake(handshake) => handshake.output.consume(count),
             _ => self.output.consume(count),
@@ -187,7 +197,7 @@ impl<T> Connection<T> {
         self.steps.is_empty()
             && match self.phase {
                 Phase::Gone => true,
-                Phase::Closed => self.output.is_empty(),
+                Phase::Closed => self.output.is_empty() && self.flushed,
                 _ => false,
             }
     }
@@ -202,6 +212,10 @@ impl<T> Connection<T> {
         self.input.note_read(count);
     }
 
+    pub(crate) fn note_flush(&mut self, is_complete: bool) {
+        self.flushed = is_complete;
+    }
+
     pub(crate) fn is_caught_up(&self) -> bool {
         self.caught_up
     }
@@ -213,7 +227,8 @@ impl<T> Connection<T> {
 
     /// Whether there is room for more input. An owner that has stopped polling holds the peer back.
     pub(crate) fn wants_input(&mut self) -> bool {
-        let backlogged = self.input.unread().len() > self.config.max_frame_size as usize;
+        let largest_frame = self.config.max_frame_size.max(MAX_SASL_FRAME_SIZE);
+        let backlogged = self.input.unread().len() > largest_frame as usize;
         // The peer is not silent if we are the ones who do not listen.
         self.timers.heard |= backlogged;
         !backlogged && !self.output.is_overflowing() && !matches!(self.phase, Phase::Gone)
@@ -307,6 +322,19 @@ impl<T> Connection<T> {
         }
     }
 
+    /// `error`, cut short if its frame would be too large for the peer.
+    #[cold]
+    fn fit_error(&self, error: &Error) -> Error {
+        const REST_OF_FRAME: usize = 64;
+        let (mut error, mut encoded) = (error.clone(), Vec::new());
+        Control(&error).encode(&mut encoded);
+        if encoded.len() + REST_OF_FRAME > self.peer_frame_size as usize {
+            error.info = None;
+            error.description.iter_mut().for_each(shorten);
+        }
+        error
+    }
+
     fn report(&mut self, event: Event<T>) {
         self.steps.push_back(Step::Report(event));
     }
@@ -317,11 +345,12 @@ impl<T> Connection<T> {
     }
 }
 
+fn shorten(text: &mut String) {
+    text.truncate(text.floor_char_boundary(SHORT_TEXT));
+}
+
 #[cold]
-fn fatal(
-    condition: impl Into<crate::types::definitions::ErrorCondition>,
-    description: impl Into<String>,
-) -> Box<Violation> {
+fn fatal(condition: impl Into<ErrorCondition>, description: impl Into<String>) -> Box<Violation> {
     Violation::Connection(error(condition, description)).into()
 }
 

@@ -8,7 +8,7 @@ use crate::link::{Arriving, Link};
 use crate::types::definitions::{
     AmqpError, ErrorCondition, LinkError, ReceiverSettleMode, Role, SessionError,
 };
-use crate::types::messaging::DeliveryState;
+use crate::types::messaging::{DeliveryState, Rejected};
 use crate::{Delivery, Event, LinkId, Receipt, SessionId, error};
 
 impl<T> Connection<T> {
@@ -19,6 +19,9 @@ impl<T> Connection<T> {
 
     /// Sets the credit, and asks the sender to use it at once or give it up.
     /// [`Event::Drained`] follows, unless a [`grant`](Self::grant) comes first.
+    ///
+    /// To wait for all that is on its way, pass at least the [`credit`](Self::credit) that is left:
+    /// with less, messages sent under the earlier grant can come after the event.
     pub fn drain(&mut self, id: LinkId, credit: u32) {
         self.set_credit(id, credit, true);
         self.report_if_drained(id);
@@ -28,6 +31,14 @@ impl<T> Connection<T> {
     #[inline]
     pub fn settle(&mut self, receipt: Receipt, state: &DeliveryState) {
         let Receipt { session, id, presettled, sender_settles } = receipt;
+        let fitted;
+        let state = match state {
+            DeliveryState::Rejected(Rejected { error: Some(error) }) => {
+                fitted = DeliveryState::Rejected(Rejected { error: Some(self.fit_error(error)) });
+                &fitted
+            }
+            other => other,
+        };
         if !presettled
             && find_session(&mut self.sessions, session).is_some_and(|found| !found.end_sent)
         {
@@ -44,8 +55,8 @@ impl<T> Connection<T> {
     fn set_credit(&mut self, id: LinkId, credit: u32, drain: bool) {
         let Some(link) = find_link(&mut self.links, id) else { return };
         if !link.sends && link.is_attached() {
-            link.credit.grant(credit);
-            link.credit.drain = drain;
+            link.credit.grant(credit, drain);
+            link.arriving.iter_mut().for_each(|arriving| arriving.refundable = false);
             let session = link.session;
             self.write_flow(session, Some(id));
         }
@@ -57,6 +68,8 @@ impl<T> Connection<T> {
             && link.credit.drain
             && link.credit.left == 0
             && link.arriving.is_none()
+            && !link.sends
+            && link.is_attached()
         {
             link.credit.drain = false;
             self.report(Event::Drained(id));
@@ -80,7 +93,7 @@ impl<T> Connection<T> {
                 "the receiver of a link sent a transfer",
             ));
         }
-        if !link.is_attached() {
+        if link.is_ending() {
             return Ok(None);
         }
         let mut arriving = match link.arriving.take() {
@@ -99,13 +112,23 @@ impl<T> Connection<T> {
         if let Some(state) = transfer.state {
             arriving.state = Some(Box::new(state));
         }
+        // We offer no unsettled deliveries to resume, so such a transfer is ignored (2.7.5).
+        if transfer.aborted || (arriving.resumed && !transfer.more) {
+            // The owner hears of no message, so it would never replace this credit.
+            if arriving.refundable && !link.credit.drain {
+                let credit = link.credit.left.saturating_add(1);
+                self.grant(id, credit);
+            }
+            self.report_if_drained(id);
+            return Ok(None);
+        }
 
         let (size, limit) = (arriving.payload.len() + payload.len(), self.config.max_message_size);
         if size > limit {
             let problem = format!("a message is over the limit of {limit} bytes");
             return Err(broken(id, LinkError::MessageSizeExceeded, problem));
         }
-        if transfer.more && !transfer.aborted {
+        if transfer.more {
             if self.arriving_bytes + size > limit.saturating_mul(2) {
                 let problem = format!("half-received messages total over twice {limit} bytes");
                 return Err(broken(id, AmqpError::ResourceLimitExceeded, problem));
@@ -117,10 +140,6 @@ impl<T> Connection<T> {
         }
 
         self.report_if_drained(id);
-        // We offer no unsettled deliveries to resume, so such a transfer is ignored (2.7.5).
-        if transfer.aborted || arriving.resumed {
-            return Ok(None);
-        }
         let Arriving { receipt, format, state, payload: mut earlier, .. } = arriving;
         let payload = if earlier.is_empty() {
             payload
@@ -161,6 +180,7 @@ fn start_delivery(link: &mut Link, transfer: &Transfer) -> Result<Arriving, Box<
         Some(ReceiverSettleMode::First) => false,
         _ => link.settles_second,
     };
+    let refundable = link.credit.left > 0;
     if !link.credit.spend() {
         return Err(broken(link.id, LinkError::TransferLimitExceeded, "a transfer had no credit"));
     }
@@ -169,6 +189,7 @@ fn start_delivery(link: &mut Link, transfer: &Transfer) -> Result<Arriving, Box<
         format: transfer.message_format.unwrap_or(0),
         state: None,
         resumed: transfer.resume,
+        refundable,
         payload: Vec::new(),
     })
 }

@@ -6,6 +6,7 @@ use ferrymq_codec::frame::{HEADER_SIZE, Transfer};
 
 use super::{Connection, Handled, Violation, find_link, find_session};
 use crate::id::precedes;
+use crate::link::Link;
 use crate::output::Output;
 use crate::session::{Unfinished, Window};
 use crate::types::definitions::{AmqpError, Role};
@@ -68,6 +69,13 @@ impl<T> Connection<T> {
         })
     }
 
+    /// Whether a message of the link is partly written. A detach, end or close would drop it.
+    pub fn is_sending(&self, id: LinkId) -> bool {
+        let unfinished =
+            |link: &Link| self.sessions[link.session.channel.into()].unfinished.as_ref();
+        self.link(id).and_then(unfinished).is_some_and(|found| found.link == id)
+    }
+
     /// Starts a delivery.
     ///
     /// # Panics
@@ -101,9 +109,15 @@ impl<T> Connection<T> {
         if !frames.write(session.id.channel, &mut transfer, &mut payload) {
             let (head, tail) = payload.into_inner();
             let (head, tail) = (Bytes::copy_from_slice(head), message.tail.slice_ref(tail));
-            session.unfinished =
-                Some(Unfinished { link: id, transfer, head, tail, flow_due: false });
-            self.unfinished.push(session.id);
+            session.unfinished = Some(Unfinished {
+                link: id,
+                transfer,
+                head,
+                tail,
+                flow_due: false,
+                drained: false,
+            });
+            self.unfinished.push_back(session.id);
         }
     }
 
@@ -112,29 +126,29 @@ impl<T> Connection<T> {
         let Some(link) = find_link(&mut self.links, id) else { return };
         if link.sends && link.is_attached() && link.credit.drain {
             link.credit.advance(link.credit.left);
+            link.credit.drain = false;
             let session = link.session;
-            self.write_flow(session, Some(id));
-            if let Some(link) = find_link(&mut self.links, id) {
-                link.credit.drain = false;
-            }
+            self.write_flow_after(session, Some(id), true);
         }
     }
 
     /// Writes more of the deliveries that did not fit the window or the output.
     pub(super) fn continue_unfinished(&mut self) {
         let frame_size = self.transfer_frame_size();
-        for id in std::mem::take(&mut self.unfinished) {
+        for _ in 0..self.unfinished.len() {
+            // A session that gets no turn keeps its place at the front.
+            let has_room = !self.output.is_congested();
+            let Some(id) = self.unfinished.pop_front_if(|_| has_room) else { return };
             let Some(session) = find_session(&mut self.sessions, id) else { continue };
             let Some(unfinished) = &mut session.unfinished else { continue };
             let mut payload = (&mut unfinished.head).chain(&mut unfinished.tail);
             let mut frames =
                 Frames { output: &mut self.output, window: &mut session.outgoing, frame_size };
             if !frames.write(id.channel, &mut unfinished.transfer, &mut payload) {
-                // In reverse order, so that sessions take turns.
-                self.unfinished.insert(0, id);
+                self.unfinished.push_back(id);
             } else if let Some(finished) = session.unfinished.take().filter(|found| found.flow_due)
             {
-                self.write_flow(id, Some(finished.link));
+                self.write_flow_after(id, Some(finished.link), finished.drained);
             }
         }
     }
@@ -150,8 +164,12 @@ impl<T> Connection<T> {
             let error = error(AmqpError::InvalidField, "a disposition ends before it starts");
             return Err(Violation::Session(session, error).into());
         }
+        // The range must not reach what the owner sends while it is being reported.
+        let newest = self.sessions[session.channel.into()].next_delivery_id.wrapping_sub(1);
+        let last = if precedes(newest, last) { newest } else { last };
         // We keep nothing about received deliveries, so the sender's settling needs no action.
         if frame.role == Role::Receiver
+            && !precedes(newest, first)
             && (frame.settled || frame.state.as_ref().is_some_and(has_outcome))
         {
             let (state, answer) = (frame.state, !frame.settled);

@@ -30,7 +30,8 @@ impl<T> Connection<T> {
         if std::mem::replace(&mut session.end_sent, true) {
             return;
         }
-        self.write(id.channel, &Performative::End(End { error: error.clone() }));
+        let fitted = error.as_ref().map(|error| self.fit_error(error));
+        self.write(id.channel, &Performative::End(End { error: fitted }));
         let cause = Cause::Local(error);
         self.drop_links(id, Scope::Session, &cause);
         if !cause.is_clean() {
@@ -53,6 +54,11 @@ impl<T> Connection<T> {
 
     pub(super) fn handle_begin(&mut self, channel: u16, begin: &Begin) -> Handled<T> {
         self.check_channel(channel)?;
+        // No answer may go before our open.
+        self.open(|_| {});
+        if self.close_sent.is_some() {
+            return Ok(None);
+        }
         if self.remote_channels.contains_key(&channel) {
             return Err(fatal(AmqpError::IllegalState, format!("channel {channel} is in use")));
         }
@@ -73,7 +79,7 @@ impl<T> Connection<T> {
         if begin.remote_channel.is_none() {
             self.write_begin(id);
         }
-        Ok(Some(Event::Begun(id)))
+        Ok((!self.sessions[id.channel.into()].reported).then_some(Event::Begun(id)))
     }
 
     pub(super) fn handle_end(&mut self, channel: u16, end: End) -> Handled<T> {
@@ -105,7 +111,7 @@ impl<T> Connection<T> {
         };
         let id = self.link_on(session, handle.0)?;
         let link = &mut self.links[id.index as usize];
-        if !link.is_attached() {
+        if link.is_ending() {
             return Ok(None);
         }
         if flow.properties.iter().flat_map(|fields| fields.keys()).any(|key| key.as_str() == TXN_ID)
@@ -114,31 +120,41 @@ impl<T> Connection<T> {
                 error(AmqpError::NotImplemented, "transactional acquisition is not supported");
             return Err(Violation::Link(id, error).into());
         }
+        let (is_answered, mut must_reply) = (link.attach_sent, flow.echo);
         if link.sends {
             link.credit.handle_receiver_flow(flow);
-            self.report(Event::Credit(id));
+            if is_answered {
+                self.report(Event::Credit(id));
+            }
         } else {
-            link.credit.handle_sender_flow(flow);
+            must_reply |= link.credit.handle_sender_flow(flow);
             self.report_if_drained(id);
         }
-        if flow.echo {
+        if must_reply && is_answered {
             self.write_flow(session, Some(id));
         }
         Ok(None)
     }
 
     pub(super) fn write_flow(&mut self, id: SessionId, link: Option<LinkId>) {
+        self.write_flow_after(id, link, false);
+    }
+
+    /// Writes a flow, which says so if it follows a drain.
+    pub(super) fn write_flow_after(&mut self, id: SessionId, link: Option<LinkId>, drained: bool) {
         let Some(session) = find_session(&mut self.sessions, id) else { return };
         if let Some(unfinished) =
             session.unfinished.as_mut().filter(|found| Some(found.link) == link)
         {
             unfinished.flow_due = true;
+            unfinished.drained |= drained;
             return;
         }
         let mut flow = session.flow(self.config.incoming_window);
         if let Some(link) = link.and_then(|link| find_link(&mut self.links, link)) {
             link.complete_flow(&mut flow);
         }
+        flow.drain |= drained;
         self.write(id.channel, &Performative::Flow(flow));
     }
 
