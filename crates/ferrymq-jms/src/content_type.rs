@@ -28,7 +28,7 @@ impl Charset {
             || is_any(family, &["application"])
                 && (is_any(format, &["xml", "xml-dtd", "json", "javascript", "ecmascript"])
                     || is_any(suffix, &["xml", "json"]));
-        if !textual {
+        if !textual || format.is_empty() {
             return None;
         }
         parts

@@ -3,6 +3,7 @@
 use bytes::Bytes;
 
 use super::modified_utf8;
+use crate::value::java_char;
 use crate::{Error, Result};
 
 /// Writes a bytes body that Java reads with `BytesMessage.readInt` and its kin.
@@ -74,10 +75,7 @@ impl BytesWriter {
 
     /// Writes a `char`, which in Java ends at U+FFFF.
     pub fn write_char(&mut self, c: char) -> Result<&mut Self> {
-        match u16::try_from(c) {
-            Ok(unit) => Ok(self.write_u16(unit)),
-            Err(_) => Err(Error::format(format_args!("{c:?} does not fit one Java char"))),
-        }
+        Ok(self.write_u16(java_char(c)?))
     }
 
     /// Writes a string as `writeUTF` does: a length, then up to 65,535 bytes of modified UTF-8.

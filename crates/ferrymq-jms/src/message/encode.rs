@@ -7,14 +7,15 @@ use ferrymq_codec::{Encode, Joined, SectionKind, Writer};
 use super::Message;
 use crate::content_type::{Charset, JAVA_SERIALIZED, OCTET_STREAM};
 use crate::headers::{later, span_millis, to_millis};
+use crate::value::check_depth;
 use crate::{Body, DeliveryMode, Destination, Error, Object, Result, SendHeaders, annotation};
 
 impl Message {
     /// Appends the message to `out` as the payload of an AMQP transfer, and allocates nothing else.
     ///
     /// It fails, and leaves `out` as it was, if a consumer could not read the message: for values
-    /// nested more than 100 deep, a map entry without a name, a content type that is not ASCII,
-    /// or a size of 4 GiB.
+    /// nested more than 100 deep, a map entry without a name, a char beyond U+FFFF, a content type
+    /// that is not ASCII, or a size of 4 GiB.
     pub fn encode(&self, headers: &SendHeaders<'_>, out: &mut Vec<u8>) -> Result<()> {
         self.check()?;
         let start = out.len();
@@ -48,8 +49,9 @@ impl Message {
             Body::Map(map) if map.value("").is_some() => {
                 Err(Error::format("an entry of a map body has an empty name"))
             }
-            Body::Map(map) => map.iter().try_for_each(|(_, value)| value.check_depth(1)),
-            Body::Stream(items) => items.iter().try_for_each(|item| item.check_depth(1)),
+            Body::Map(map) => map.iter().try_for_each(|(_, value)| value.check(1)),
+            Body::Stream(items) => items.iter().try_for_each(|item| item.check(1)),
+            Body::Object(Object::Typed(value)) => check_depth(value, 0),
             _ => Ok(()),
         }
     }

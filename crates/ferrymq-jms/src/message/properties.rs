@@ -5,6 +5,7 @@ use std::num::NonZeroI32;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use ferrymq_codec::{DecodeError, Encode, Encoded};
+use unicode_properties::{GeneralCategory, GeneralCategoryGroup, UnicodeGeneralCategory};
 
 use crate::property::{
     AMQP_TTL, DELIVERY_COUNT, GROUP_ID, GROUP_SEQUENCE, REPLY_TO_GROUP_ID, USER_ID,
@@ -107,7 +108,7 @@ impl Properties {
                 return Err(Error::format(format_args!("JMS has no {found} properties")));
             }
             Value::List(_) | Value::Map(_) => {
-                value.check_depth(1)?;
+                value.check(1)?;
                 self.plain.remove(name);
                 let values = self.nested.take().map(|nested| nested.values).unwrap_or_default();
                 self.nested = Nested::new(values.with(name, value));
@@ -153,12 +154,23 @@ impl Properties {
     }
 }
 
+/// Whether `name` is made of Java's identifier characters, less the control characters.
+fn is_identifier(name: &str) -> bool {
+    use GeneralCategory as Is;
+    name.char_indices().all(|(at, c)| {
+        c.is_ascii_alphabetic()
+            || match c.general_category() {
+                Is::DecimalNumber | Is::NonspacingMark | Is::SpacingMark | Is::Format => at > 0,
+                Is::LetterNumber | Is::CurrencySymbol | Is::ConnectorPunctuation => true,
+                _ => c.general_category_group() == GeneralCategoryGroup::Letter,
+            }
+    })
+}
+
 fn check_name(name: &str) -> Result<()> {
-    let starts = |c: char| c.is_alphabetic() || matches!(c, '_' | '$');
-    let continues = |c: char| starts(c) || c.is_numeric();
     let reason = if name.is_empty() {
         "it is empty"
-    } else if !name.starts_with(starts) || !name.chars().all(continues) {
+    } else if !is_identifier(name) {
         "it is not a Java identifier"
     } else if SELECTOR_WORDS.iter().any(|word| word.eq_ignore_ascii_case(name)) {
         "it is a word of the selector language"

@@ -205,11 +205,16 @@ impl ReceivedMessage {
 
     /// The properties without those that stand for AMQP fields, such as JMSXDeliveryCount.
     pub fn application_properties(&self) -> Map {
-        let plain = self.plain_properties.section(&self.payload);
-        let mut all = plain.and_then(|section| Map::decode(section).ok()).unwrap_or_default();
-        for (name, value) in self.nested_properties.iter().flat_map(|nested| nested.iter()) {
+        // Both were checked on arrival.
+        let plain = self.plain_properties().flatten();
+        let plain =
+            plain.flat_map(|(name, value)| Map::key(name).ok().zip(Value::decode(value).ok()));
+        let nested = self.nested_properties.iter().flat_map(|nested| nested.iter());
+        let mut all = Map::new();
+        for (name, value) in plain.chain(nested.map(|(name, value)| (name, value.clone()))) {
+            // Of two with one name the first counts, as in `property` and in selectors.
             if all.value(name).is_none() {
-                all.insert(name, value.clone());
+                all.insert(name, value);
             }
         }
         all

@@ -3,6 +3,9 @@
 use super::{Map, Value, java_number};
 use crate::{AmqpValue, Error, Result};
 
+/// How many bytes of a string an error quotes.
+const MAX_SHOWN: usize = 64;
+
 /// A type that a property, map entry or stream item can be read as.
 ///
 /// | Stored | Reads as |
@@ -28,8 +31,11 @@ fn mismatch(value: &Value, wanted: &str) -> Error {
 
 fn number<T>(value: &Value, wanted: &str, parse: impl FnOnce(&str) -> Option<T>) -> Result<T> {
     match value {
-        Value::String(text) => parse(text)
-            .ok_or_else(|| Error::NumberFormat(format!("{text:?} is not a valid {wanted}"))),
+        Value::String(text) => parse(text).ok_or_else(|| {
+            let shown = &text[..text.floor_char_boundary(MAX_SHOWN)];
+            let cut = if shown.len() < text.len() { "..." } else { "" };
+            Error::NumberFormat(format!("{shown:?}{cut} is not a valid {wanted}"))
+        }),
         Value::Null => Err(Error::NumberFormat(format!("cannot read null as {wanted}"))),
         _ => Err(mismatch(value, wanted)),
     }

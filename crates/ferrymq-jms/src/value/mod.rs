@@ -35,7 +35,7 @@ pub enum Value {
     Float(f32),
     /// A `double`.
     Double(f64),
-    /// A `char`. Java keeps only the low 16 bits of one beyond U+FFFF.
+    /// A `char`. Sending one beyond U+FFFF fails, because Java would read another.
     Char(char),
     /// A `String`.
     String(String),
@@ -87,15 +87,35 @@ impl Value {
         matches!(self, Self::List(_) | Self::Map(_))
     }
 
-    /// Refuses what a receiver would refuse. `depth` counts the lists and maps around the value.
-    pub(crate) fn check_depth(&self, depth: usize) -> Result<()> {
+    /// Refuses what a consumer would refuse or misread. `depth` counts the lists and maps around
+    /// the value.
+    pub(crate) fn check(&self, depth: usize) -> Result<()> {
         match self {
             _ if depth > MAX_DEPTH => Err(too_deep()),
-            Self::List(items) => items.iter().try_for_each(|item| item.check_depth(depth + 1)),
-            Self::Map(map) => map.iter().try_for_each(|(_, value)| value.check_depth(depth + 1)),
+            Self::Char(c) => java_char(*c).map(drop),
+            Self::List(items) => items.iter().try_for_each(|item| item.check(depth + 1)),
+            Self::Map(map) => map.iter().try_for_each(|(_, value)| value.check(depth + 1)),
+            Self::Other(value) => check_depth(value, depth),
             _ => Ok(()),
         }
     }
+}
+
+/// Refuses a `value` that, within `depth` lists and maps, nests deeper than a consumer accepts.
+pub(crate) fn check_depth(value: &AmqpValue, depth: usize) -> Result<()> {
+    let inner = |value| check_depth(value, depth + 1);
+    match value {
+        _ if depth > MAX_DEPTH => Err(too_deep()),
+        AmqpValue::List(items) => items.iter().try_for_each(inner),
+        AmqpValue::Array(items) => items.iter().try_for_each(inner),
+        AmqpValue::Map(entries) => entries.keys().chain(entries.values()).try_for_each(inner),
+        AmqpValue::Described(described) => inner(&described.value),
+        _ => Ok(()),
+    }
+}
+
+pub(crate) fn java_char(c: char) -> Result<u16> {
+    c.try_into().map_err(|_| Error::format(format_args!("{c:?} does not fit one Java char")))
 }
 
 pub(crate) fn too_deep() -> Error {
