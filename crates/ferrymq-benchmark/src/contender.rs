@@ -46,6 +46,11 @@ impl Contender {
         }
     }
 
+    /// ramqp-broker's durable queues release the messages of one sync in no fixed order.
+    pub fn keeps_order(self, case: &Case) -> bool {
+        !(self == Self::Ramqp && case.persistent)
+    }
+
     pub fn start(self, cases: &[Case]) -> Result<Server> {
         match self {
             Self::Ferrymq => ferrymq::start(None),

@@ -11,6 +11,7 @@
 //!   build with its default settings. The fixtures in `integration-tests` say how each peer is tuned.
 //! - The load is `ferrymq bench` on one thread, with the same flags for every broker. Each delivery
 //!   is unsettled and confirmed. A run counts only if every message arrives once, intact and in order.
+//!   Only ramqp-broker's durable queues are excused from order, and the table says when they broke it.
 //! - Each case starts with a warm-up run that is thrown away. A figure is the median of the runs
 //!   after it, and the spread is their lowest and highest rate.
 //! - Durability is equal: a persistent message is synced to disk before it is confirmed. That means

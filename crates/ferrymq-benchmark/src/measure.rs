@@ -41,6 +41,7 @@ pub struct Sample {
     pub messages_per_second: f64,
     pub broker_cpu_us_per_message: f64,
     pub own_cpu_us_per_message: f64,
+    pub out_of_order: u64,
 }
 
 pub fn run(options: &Options) -> Result<()> {
@@ -103,6 +104,7 @@ impl Load<'_> {
             .arg(format!("--duration={}", humantime::format_duration(duration)))
             .arg(self.contender.destination(&self.case))
             .args(self.case.persistent.then_some("--persistent"))
+            .args((!self.contender.keeps_order(&self.case)).then_some("--allow-disorder"))
             .args(self.case.flags.split_whitespace());
         let sample: Sample = serde_json::from_str(&output_of(&mut bench, duration + GRACE)?)?;
         eprintln!(

@@ -53,7 +53,10 @@ pub fn render(rows: &[Row]) -> String {
         let rows: Vec<&Row> = rows.iter().filter(|row| row.case == *case).collect();
         for (index, row) in rows.iter().enumerate() {
             let title = if index == 0 { case.title } else { "" };
-            figures += &format!("| {title} | {} | {} |\n", row.contender.title(), row.figures());
+            let disordered = row.samples.iter().any(|sample| sample.out_of_order > 0);
+            let remark = if disordered { " (out of order)" } else { "" };
+            figures +=
+                &format!("| {title} | {}{remark} | {} |\n", row.contender.title(), row.figures());
         }
         ratios.extend(compare(&rows).map(|cells| format!("| {} | {cells} |\n", case.title)));
     }
@@ -103,6 +106,7 @@ mod tests {
             messages_per_second: rate,
             broker_cpu_us_per_message: cpu,
             own_cpu_us_per_message: 0.25,
+            out_of_order: 0,
         };
         Row { case: CASES[0], contender, samples: runs.iter().map(sample).collect() }
     }

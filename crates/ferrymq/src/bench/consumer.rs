@@ -80,10 +80,11 @@ impl Consumers {
                     let consumer = self.consumer(link)?;
                     consumer.unacknowledged.push_back(receipt);
                     let Some(stamp) = stamp else { continue };
-                    consumer
+                    let overtaken = consumer
                         .order
                         .note(stamp)
                         .with_context(|| format!("consumer {}", consumer.index))?;
+                    self.tally.out_of_order += u64::from(overtaken);
                     self.tally.note_message(stamp);
                     self.tally.note_latency(stamp.sent_at, now);
                     received += 1;

@@ -82,6 +82,7 @@ async fn measure(options: Options) -> Result<Report> {
     Ok(Report {
         sent,
         received,
+        out_of_order: receiving.out_of_order,
         leftovers: acknowledged - received,
         seconds,
         messages_per_second: messages / seconds,

@@ -74,6 +74,9 @@ pub struct Options {
     /// Fail when the broker has made no progress for this long
     #[arg(long, default_value = "30s", value_parser = humantime::parse_duration)]
     pub timeout: Duration,
+    /// Count the messages that arrive out of order, rather than fail
+    #[arg(long)]
+    pub allow_disorder: bool,
     /// Also report the CPU time of this local process
     #[arg(long, value_name = "PID")]
     pub broker_pid: Option<u32>,

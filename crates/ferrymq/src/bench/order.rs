@@ -12,16 +12,20 @@ pub struct OrderCheck {
     /// The distance between the messages that this consumer should get.
     stride: u64,
     gaps_allowed: bool,
+    disorder_allowed: bool,
 }
 
 impl OrderCheck {
     pub fn new(options: &Options, consumer: u16) -> Self {
         let stride = options.shards();
         let next = vec![u64::from(consumer) % stride; options.producers.into()];
-        Self { next, stride, gaps_allowed: options.consumers_compete() }
+        let disorder_allowed = options.allow_disorder;
+        let gaps_allowed = disorder_allowed || options.consumers_compete();
+        Self { next, stride, gaps_allowed, disorder_allowed }
     }
 
-    pub fn note(&mut self, Stamp { producer, sequence, .. }: Stamp) -> Result<()> {
+    /// Returns whether a later message has overtaken this one, where that is allowed.
+    pub fn note(&mut self, Stamp { producer, sequence, .. }: Stamp) -> Result<bool> {
         let next = self.next.get_mut(usize::from(producer));
         let next = next.context("a message came from another run on the same destination")?;
         if sequence != *next {
@@ -29,11 +33,14 @@ impl OrderCheck {
             if sequence % self.stride != *next % self.stride {
                 bail!("{} arrived, though the selector excludes it", message());
             }
-            ensure!(sequence > *next, "{} arrived twice or out of order", message());
+            if sequence < *next {
+                ensure!(self.disorder_allowed, "{} arrived twice or out of order", message());
+                return Ok(true);
+            }
             ensure!(self.gaps_allowed, "{} arrived in place of message {next}", message());
         }
         *next = sequence + self.stride;
-        Ok(())
+        Ok(false)
     }
 }
 
@@ -46,7 +53,7 @@ mod tests {
         let mut stamps =
             sequences.iter().map(|&sequence| Stamp { producer: 0, sequence, sent_at: 0 });
         stamps
-            .try_for_each(|stamp| check.note(stamp))
+            .try_for_each(|stamp| check.note(stamp).map(drop))
             .map_or_else(|e| e.to_string(), |()| "ok".into())
     }
 
@@ -60,6 +67,13 @@ mod tests {
     fn duplicates_and_disorder_are_noticed() {
         assert!(verdict("", &[0, 1, 1]).ends_with("twice or out of order"));
         assert!(verdict("--consumers 2", &[0, 2, 1]).ends_with("twice or out of order"));
+    }
+
+    #[test]
+    fn allowed_disorder_is_counted() {
+        let mut check = OrderCheck::new(&Options::parse("--allow-disorder"), 0);
+        let note = |sequence| check.note(Stamp { producer: 0, sequence, sent_at: 0 }).unwrap();
+        assert_eq!([0, 3, 1, 2, 4].map(note), [false, false, true, true, false]);
     }
 
     #[test]

@@ -14,6 +14,7 @@ use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System};
 pub struct Report {
     pub sent: u64,
     pub received: u64,
+    pub out_of_order: u64,
     /// Messages of an earlier run that were taken out of the queue.
     pub leftovers: u64,
     pub seconds: f64,
@@ -54,11 +55,11 @@ impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "Sent          {} in {:.2} s", HumanCount(self.sent), self.seconds)?;
         if self.received > 0 {
-            writeln!(
-                f,
-                "Received      {}, each once, intact and in order",
-                HumanCount(self.received)
-            )?;
+            let order = match self.out_of_order {
+                0 => "in order".to_owned(),
+                count => format!("{} out of order", HumanCount(count)),
+            };
+            writeln!(f, "Received      {}: each once, intact, {order}", HumanCount(self.received))?;
         }
         if self.leftovers > 0 {
             writeln!(f, "Discarded     {} left by an earlier run", HumanCount(self.leftovers))?;

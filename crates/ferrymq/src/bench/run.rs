@@ -76,13 +76,18 @@ impl Run {
 pub struct Tally {
     /// The sum of the messages' fingerprints.
     pub fingerprint: u64,
+    pub out_of_order: u64,
     /// In microseconds.
     pub latency: Histogram<u64>,
 }
 
 impl Default for Tally {
     fn default() -> Self {
-        Self { fingerprint: 0, latency: Histogram::new(3).expect("three digits are supported") }
+        Self {
+            fingerprint: 0,
+            out_of_order: 0,
+            latency: Histogram::new(3).expect("three digits are supported"),
+        }
     }
 }
 
@@ -97,6 +102,7 @@ impl Tally {
 
     pub fn merge(&mut self, other: &Self) {
         self.fingerprint = self.fingerprint.wrapping_add(other.fingerprint);
+        self.out_of_order += other.out_of_order;
         self.latency += &other.latency;
     }
 }
