@@ -1,0 +1,71 @@
+//! A JMS-style client for AMQP 1.0 brokers, on tokio.
+//!
+//! ```no_run
+//! use ferrymq_client::Destination;
+//!
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> anyhow::Result<()> {
+//! # let url = "amqp://localhost";
+//! let connection = ferrymq_client::connect(url).await?;
+//! let queue = Destination::queue("greetings");
+//! connection.producer(&queue).await?.send("Hello").await?;
+//! let message = connection.consumer(&queue).await?.receive().await?;
+//! assert_eq!(message.text()?, "Hello");
+//! # connection.close().await?;
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! A [`ConnectionFactory`] opens a [`Connection`]. Its [`Session`]s decide how messages are
+//! acknowledged, and create [`Producer`]s, [`Consumer`]s and [`Browser`]s.
+//!
+//! # Handles
+//!
+//! A producer or consumer keeps its session open, and a session its connection. Dropping the last
+//! handle closes in the background, after the sends under way are confirmed; it needs no runtime.
+//! Call [`Connection::close`] before the program ends to learn that everything reached the broker.
+//!
+//! # Deadlines
+//!
+//! Only waiting for a message has no limit. Every other call ends within the time-outs of the
+//! [`ConnectionFactory`], and every call ends when its link, session or connection does.
+
+mod browser;
+mod confirmation;
+mod connection;
+mod consumer;
+mod consumer_builder;
+mod driver;
+mod error;
+mod factory;
+mod handle;
+mod producer;
+mod received;
+mod requester;
+mod sending;
+mod session;
+mod state;
+
+pub use browser::{Browser, BrowserBuilder};
+pub use confirmation::{Confirmation, Sent};
+pub use connection::{BrokerInfo, Connection};
+pub use consumer::Consumer;
+pub use consumer_builder::ConsumerBuilder;
+pub use error::{Error, ErrorKind, Result};
+pub use factory::ConnectionFactory;
+/// The mapping layer, for the types that are not exported here.
+pub use ferrymq_jms as jms;
+pub use ferrymq_jms::{
+    Body, BodyKind, BytesReader, BytesWriter, DeliveryMode, Destination, DestinationKind, Map,
+    Message, Object, Priority, ReceivedMessage, StreamReader, Value, property,
+};
+pub use producer::Producer;
+pub use received::Received;
+pub use requester::Requester;
+pub use sending::{IntoMessage, SendOptions, Sending};
+pub use session::{Session, SessionMode};
+
+/// Connects to the broker at `url`. See [`ConnectionFactory::new`] for its form.
+pub async fn connect(url: impl AsRef<str>) -> Result<Connection> {
+    ConnectionFactory::new(url)?.connect().await
+}

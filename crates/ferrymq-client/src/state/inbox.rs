@@ -1,0 +1,218 @@
+//! Prefetching messages and handing them over.
+//!
+//! Credit is never lowered, only used up or drained. So a link without credit has nothing on its way.
+
+use std::collections::VecDeque;
+use std::task::{Poll, Waker};
+use std::time::SystemTime;
+
+use bytes::Bytes;
+use ferrymq_amqp::types::messaging::{DeliveryState, Released};
+use ferrymq_amqp::{Delivery, Receipt};
+use ferrymq_jms::Arrival;
+
+use super::acknowledgement::{ACCEPTED, failed};
+use super::{LinkKey, Phase, State, Ticket};
+use crate::{ReceivedMessage, Result};
+
+pub(super) struct Inbox {
+    prefetched: VecDeque<Prefetched>,
+    prefetch: u32,
+    /// How many messages have ever arrived.
+    arrivals: u64,
+    pub is_draining: bool,
+    /// How many handed-over messages await an acknowledgement or the end of the transaction.
+    pub held: usize,
+}
+
+struct Prefetched {
+    receipt: Receipt,
+    payload: Bytes,
+    arrived_at: SystemTime,
+}
+
+/// A message for the application, and what acknowledges it if that is left to do.
+pub(crate) struct Handed {
+    pub message: ReceivedMessage,
+    pub ticket: Option<Ticket>,
+}
+
+/// One caller's attempt to learn that the broker has nothing: a drain that brings no message.
+#[derive(Debug, Default)]
+pub(crate) struct Probe {
+    arrivals_before_drain: Option<u64>,
+}
+
+impl Inbox {
+    pub fn new(prefetch: u32) -> Self {
+        Self { prefetched: VecDeque::new(), prefetch, arrivals: 0, is_draining: false, held: 0 }
+    }
+
+    pub fn clear(&mut self) {
+        self.prefetched = VecDeque::new();
+        self.is_draining = false;
+    }
+}
+
+impl State {
+    #[inline]
+    pub fn poll_receive(&mut self, key: LinkKey, waker: &Waker) -> Poll<Result<Handed>> {
+        if self.may_hand_over(key, waker)? {
+            if let Some(handed) = self.take(key) {
+                return Poll::Ready(Ok(handed));
+            }
+            let link = &self.links[key];
+            if link.inbox.prefetch == 0
+                && !link.inbox.is_draining
+                && self.engine.credit(link.id) == 0
+            {
+                self.engine.grant(link.id, 1);
+                self.wake_driver();
+            }
+        }
+        self.links[key].life.watch(waker)
+    }
+
+    pub fn poll_available(
+        &mut self,
+        key: LinkKey,
+        probe: &mut Probe,
+        waker: &Waker,
+    ) -> Poll<Result<Option<Handed>>> {
+        if self.may_hand_over(key, waker)? {
+            if let Some(handed) = self.take(key) {
+                return Poll::Ready(Ok(Some(handed)));
+            }
+            // A drain that began before the call says nothing about the present.
+            let inbox = &self.links[key].inbox;
+            if !inbox.is_draining {
+                if probe.arrivals_before_drain.replace(inbox.arrivals) == Some(inbox.arrivals) {
+                    return Poll::Ready(Ok(None));
+                }
+                self.drain(key, inbox.prefetch.max(1));
+            }
+        } else if !self.is_started {
+            return Poll::Ready(Ok(None));
+        }
+        self.links[key].life.watch(waker)
+    }
+
+    /// Whether a consumer without prefetch has asked for a message.
+    pub fn is_pulling(&self, key: LinkKey) -> bool {
+        let link = &self.links[key];
+        link.inbox.prefetch == 0 && self.engine.credit(link.id) > 0
+    }
+
+    #[inline]
+    pub(super) fn on_delivery(&mut self, delivery: Delivery, arrived_at: SystemTime) {
+        let Delivery { link, receipt, payload, .. } = delivery;
+        let Some(&key) = self.link_keys.get(link) else { return };
+        let link = &mut self.links[key];
+        link.inbox.prefetched.push_back(Prefetched { receipt, payload, arrived_at });
+        link.inbox.arrivals += 1;
+        link.life.notify(&mut self.wakeups);
+        if link.inbox.is_draining {
+            // A long answer is not a late one.
+            link.life.deadline = Some(tokio::time::Instant::now() + self.settings.request_timeout);
+        }
+    }
+
+    pub(super) fn on_drained(&mut self, key: LinkKey) {
+        let link = &mut self.links[key];
+        let session = link.session;
+        link.inbox.is_draining = false;
+        if link.life.phase < Phase::Leaving {
+            link.life.deadline = None;
+        }
+        link.life.notify(&mut self.wakeups);
+        self.replenish(key);
+        self.advance_link(key);
+        self.advance_session(session);
+    }
+
+    /// Grants credit again once half of the prefetch has been handed over.
+    #[inline]
+    pub(super) fn replenish(&mut self, key: LinkKey) {
+        let link = &self.links[key];
+        let (prefetch, waiting) = (link.inbox.prefetch, link.inbox.prefetched.len() as u32);
+        if waiting.saturating_add(self.engine.credit(link.id)) <= prefetch / 2
+            && prefetch > 0
+            && !link.inbox.is_draining
+            && link.life.phase == Phase::Open
+            && self.sessions[link.session].conclusion.is_none()
+        {
+            self.engine.grant(link.id, prefetch - waiting);
+            self.wake_driver();
+        }
+    }
+
+    /// Stops the flow of messages, and returns whether the last of them has arrived.
+    pub(super) fn halt(&mut self, key: LinkKey) -> bool {
+        let link = &self.links[key];
+        let credit = self.engine.credit(link.id);
+        if credit > 0 && !link.inbox.is_draining {
+            self.drain(key, credit);
+        }
+        !self.links[key].inbox.is_draining
+    }
+
+    /// Gives back the messages that the application has not seen, without counting an attempt.
+    pub(super) fn release_prefetched(&mut self, key: LinkKey) {
+        for message in self.links[key].inbox.prefetched.drain(..) {
+            self.engine.settle(message.receipt, &DeliveryState::Released(Released {}));
+        }
+        self.wake_driver();
+    }
+
+    fn drain(&mut self, key: LinkKey, credit: u32) {
+        let deadline = self.request_deadline();
+        let link = &mut self.links[key];
+        link.inbox.is_draining = true;
+        link.life.deadline = Some(deadline);
+        self.engine.drain(link.id, credit);
+    }
+
+    #[inline]
+    fn may_hand_over(&mut self, key: LinkKey, waker: &Waker) -> Result<bool> {
+        self.check_link(key)?;
+        let link = &self.links[key];
+        if link.purpose.consume().is_some_and(|consume| consume.browse) {
+            return Ok(true);
+        }
+        let session = link.session;
+        Ok(self.is_started && self.poll_ready_for_work(session, waker)?.is_ready())
+    }
+
+    /// The next prefetched message that is fit to be handed over.
+    #[inline]
+    fn take(&mut self, key: LinkKey) -> Option<Handed> {
+        loop {
+            let link = &mut self.links[key];
+            let consume = link.purpose.consume()?;
+            let Prefetched { receipt, payload, arrived_at } = link.inbox.prefetched.pop_front()?;
+            let destination = &consume.destination;
+            let arrival = Arrival { destination, time: arrived_at, dialect: &self.broker.dialect };
+            let handed = match ReceivedMessage::decode(payload, &arrival) {
+                Ok(message) if consume.browse => {
+                    self.engine.settle(receipt, &ACCEPTED);
+                    Some(Handed { message, ticket: None })
+                }
+                Ok(message) if message.expiration().is_none_or(|end| end > SystemTime::now()) => {
+                    Some(Handed { message, ticket: self.note_handed_over(key, receipt) })
+                }
+                unfit => {
+                    if let Err(error) = unfit {
+                        tracing::warn!(?destination, %error, "a message cannot be decoded");
+                    }
+                    self.engine.settle(receipt, &failed(true));
+                    self.wake_driver();
+                    None
+                }
+            };
+            self.replenish(key);
+            if handed.is_some() {
+                return handed;
+            }
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! What a link, a session and a connection have in common: a phase, a deadline and waiting tasks.
+
+use std::task::{Poll, Waker};
+
+use tokio::time::Instant;
+
+use crate::{Error, Result};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Phase {
+    Opening,
+    Open,
+    /// The application is done with it, and work under way is finishing.
+    Closing,
+    /// Only the broker's answer to our detach, end or close is missing.
+    Leaving,
+    Closed,
+}
+
+#[derive(Debug)]
+pub(super) struct Life {
+    pub phase: Phase,
+    /// When the answer that we wait for is overdue.
+    pub deadline: Option<Instant>,
+    /// Why it ended, unless that was on request.
+    pub failure: Option<Error>,
+    /// How many owners need its key to stay valid.
+    pub holders: u32,
+    pub watchers: Vec<Waker>,
+}
+
+impl Life {
+    pub fn new(deadline: Instant) -> Self {
+        let (phase, deadline) = (Phase::Opening, Some(deadline));
+        Self { phase, deadline, failure: None, holders: 1, watchers: Vec::new() }
+    }
+
+    #[inline]
+    pub fn is_live(&self) -> bool {
+        self.phase <= Phase::Open
+    }
+
+    #[inline]
+    pub fn check(&self, what: &str) -> Result<()> {
+        if self.is_live() { Ok(()) } else { Err(self.why_not_live(what)) }
+    }
+
+    #[cold]
+    pub fn why_not_live(&self, what: &str) -> Error {
+        self.failure.clone().unwrap_or_else(|| Error::closed(what))
+    }
+
+    /// Has the task woken at the next change.
+    pub fn watch<T>(&mut self, waker: &Waker) -> Poll<T> {
+        if !self.watchers.iter().any(|known| known.will_wake(waker)) {
+            self.watchers.push(waker.clone());
+        }
+        Poll::Pending
+    }
+
+    #[inline]
+    pub fn notify(&mut self, wakeups: &mut Vec<Waker>) {
+        if !self.watchers.is_empty() {
+            wakeups.append(&mut self.watchers);
+        }
+    }
+
+    /// Moves on to `phase`, never back. Any earlier deadline is void.
+    pub fn enter(&mut self, phase: Phase, wakeups: &mut Vec<Waker>) {
+        if phase > self.phase {
+            self.phase = phase;
+            if phase != Phase::Closing {
+                self.deadline = None;
+            }
+            self.notify(wakeups);
+        }
+    }
+
+    pub fn poll_opened(&mut self, what: &str, waker: &Waker) -> Poll<Result<()>> {
+        if self.phase == Phase::Opening { self.watch(waker) } else { Poll::Ready(self.check(what)) }
+    }
+
+    pub fn poll_closed(&mut self, waker: &Waker) -> Poll<Result<()>> {
+        match self.phase {
+            Phase::Closed => Poll::Ready(self.failure.clone().map_or(Ok(()), Err)),
+            _ => self.watch(waker),
+        }
+    }
+
+    pub fn is_unwanted(&self) -> bool {
+        self.holders == 0 && self.phase == Phase::Closed
+    }
+}

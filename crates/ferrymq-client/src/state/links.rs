@@ -1,0 +1,340 @@
+//! Attaching and detaching links.
+
+use std::fmt;
+use std::task::{Poll, Waker};
+
+use ferrymq_amqp::types::definitions::{AmqpError, ErrorCondition};
+use ferrymq_amqp::types::performatives::Attach;
+use ferrymq_amqp::{Cause, LinkId};
+use ferrymq_jms::link::{
+    ANONYMOUS_RELAY, Consume, ConsumerLink, DELAYED_DELIVERY, ProducerLink, SHARED_SUBSCRIPTIONS,
+    Subscription, has_capability,
+};
+
+use super::inbox::Inbox;
+use super::outbox::Outbox;
+use super::{Life, LinkKey, Phase, SessionKey, State};
+use crate::{Destination, Error, ErrorKind, Result};
+
+/// What a link is for.
+#[derive(Debug)]
+pub(crate) enum Purpose {
+    Send(ProducerLink),
+    Receive { link: ConsumerLink, prefetch: Option<u32> },
+}
+
+pub(super) struct Link {
+    pub id: LinkId,
+    pub session: SessionKey,
+    pub purpose: Purpose,
+    pub life: Life,
+    /// Stays empty unless the link is a producer's.
+    pub outbox: Outbox,
+    /// Stays empty unless the link is a consumer's or a browser's.
+    pub inbox: Inbox,
+    /// The temporary destination that the link created.
+    pub created: Option<Destination>,
+}
+
+impl Purpose {
+    #[inline]
+    pub(super) fn consume(&self) -> Option<&Consume> {
+        match self {
+            Self::Receive { link: ConsumerLink::Consume(consume), .. } => Some(consume),
+            _ => None,
+        }
+    }
+
+    pub(super) fn is_coordinator(&self) -> bool {
+        matches!(self, Self::Send(ProducerLink::Coordinator))
+    }
+
+    fn subscription(&self) -> Option<&Subscription> {
+        self.consume()?.subscription.as_ref()
+    }
+
+    #[inline]
+    fn noun(&self) -> &'static str {
+        match self {
+            Self::Send(_) => "producer",
+            Self::Receive { .. } => "consumer",
+        }
+    }
+}
+
+impl fmt::Display for Purpose {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Send(ProducerLink::To(to)) => write!(f, "the producer for {:?}", to.to_string()),
+            Self::Send(ProducerLink::Anonymous) => f.write_str("the anonymous producer"),
+            Self::Send(ProducerLink::Coordinator) => f.write_str("the transaction coordinator"),
+            Self::Send(ProducerLink::Temporary(_))
+            | Self::Receive { link: ConsumerLink::Temporary(_), .. } => {
+                f.write_str("the temporary destination")
+            }
+            Self::Receive { link: ConsumerLink::Consume(consume), .. } => {
+                write!(f, "the consumer of {:?}", consume.destination.to_string())
+            }
+            Self::Receive { link: ConsumerLink::Unsubscribe(subscription), .. } => {
+                write!(f, "the removal of the subscription {:?}", subscription.name)
+            }
+        }
+    }
+}
+
+impl State {
+    pub fn attach(&mut self, session: SessionKey, purpose: Purpose) -> Result<LinkKey> {
+        self.sessions[session].life.check("session")?;
+        self.check_purpose(&purpose)?;
+        let request = self.describe(&purpose)?;
+        let id = self.engine.attach(self.sessions[session].id, request).inspect_err(|_| {
+            purpose.subscription().into_iter().for_each(|name| self.link_names.release(name));
+        })?;
+        let prefetch = match purpose {
+            Purpose::Receive { prefetch, .. } => prefetch.unwrap_or(self.settings.prefetch),
+            Purpose::Send(_) => 0,
+        };
+        let life = Life::new(self.request_deadline());
+        let (outbox, inbox) = (Outbox::default(), Inbox::new(prefetch));
+        let key =
+            self.links.insert(Link { id, session, purpose, life, outbox, inbox, created: None });
+        self.link_keys.insert(id, key);
+        self.sessions[session].links.insert(key);
+        Ok(key)
+    }
+
+    pub fn poll_attached(&mut self, key: LinkKey, waker: &Waker) -> Poll<Result<()>> {
+        let link = &mut self.links[key];
+        link.life.poll_opened(link.purpose.noun(), waker)
+    }
+
+    /// Waits for closed consumers to give back their messages and their names, so that a new one
+    /// finds both as they were.
+    pub fn poll_consumers_departed(&mut self, waker: &Waker) -> Poll<()> {
+        match self.departing.iter().find(|key| !self.links[**key].has_departed()) {
+            Some(&key) => self.links[key].life.watch(waker),
+            None => Poll::Ready(()),
+        }
+    }
+
+    pub fn is_usable(&self, key: LinkKey) -> bool {
+        self.check_link(key).is_ok()
+    }
+
+    /// Begins to close the link, and returns whether it had not ended yet.
+    pub fn close_link(&mut self, key: LinkKey) -> bool {
+        let link = &mut self.links[key];
+        let had_ended = link.life.phase == Phase::Closed;
+        if link.life.is_live() {
+            link.life.enter(Phase::Closing, &mut self.wakeups);
+            if matches!(link.purpose, Purpose::Receive { .. }) {
+                self.departing.push(key);
+                let session = link.session;
+                self.acknowledge_batch(session);
+            }
+            self.advance_link(key);
+        }
+        !had_ended
+    }
+
+    pub fn poll_detached(&mut self, key: LinkKey, waker: &Waker) -> Poll<Result<()>> {
+        let link = &mut self.links[key];
+        if link.has_departed() { Poll::Ready(Ok(())) } else { link.life.poll_closed(waker) }
+    }
+
+    pub fn release_link(&mut self, key: LinkKey) {
+        self.links[key].life.holders -= 1;
+        if self.links[key].life.holders == 0 {
+            self.close_link(key);
+            self.forget_link(key);
+        }
+    }
+
+    #[inline]
+    pub(super) fn check_link(&self, key: LinkKey) -> Result<()> {
+        let link = &self.links[key];
+        link.life.check(link.purpose.noun())?;
+        self.sessions[link.session].life.check("session")
+    }
+
+    pub(super) fn on_attached(&mut self, key: LinkKey, reply: &Attach) {
+        let link = &mut self.links[key];
+        let has_terminus = match link.purpose {
+            Purpose::Send(_) => reply.target.is_some(),
+            Purpose::Receive { .. } => reply.source.is_some(),
+        };
+        // Without one, a detach with the reason follows.
+        if !has_terminus || link.life.phase != Phase::Opening {
+            return;
+        }
+        let offers =
+            |name| self.broker.offers(name) || has_capability(&reply.offered_capabilities, name);
+        let mut granted = link.purpose.consume().map_or(Ok(()), |asked| asked.check_reply(reply));
+        if link
+            .purpose
+            .subscription()
+            .is_some_and(|asked| asked.shared && !offers(SHARED_SUBSCRIPTIONS))
+        {
+            granted = Err(ferrymq_jms::Error::Unsupported("shared subscriptions"));
+        }
+        if let Err(missing) = granted {
+            link.life.failure = Some(missing.into());
+            self.close_link(key);
+            return;
+        }
+        link.outbox.set_limits(offers(DELAYED_DELIVERY), reply.max_message_size);
+        if let Purpose::Send(description) = &link.purpose {
+            link.created = description.created(reply);
+        }
+        link.life.enter(Phase::Open, &mut self.wakeups);
+        self.replenish(key);
+    }
+
+    pub(super) fn on_detached(&mut self, key: LinkKey, cause: Cause) {
+        let link = &self.links[key];
+        let has_selector = link.purpose.consume().is_some_and(|asked| asked.selector.is_some());
+        let invalid_field = ErrorCondition::from(AmqpError::InvalidField);
+        let (verb, fallback) = match (link.life.phase, &cause) {
+            (Phase::Opening, Cause::Peer(None)) => ("refused", ErrorKind::InvalidDestination),
+            (Phase::Opening, Cause::Peer(Some(error)))
+                if has_selector && error.condition == invalid_field =>
+            {
+                ("refused", ErrorKind::InvalidSelector)
+            }
+            (Phase::Opening | Phase::Leaving, _) => ("refused", ErrorKind::Refused),
+            _ => ("closed", ErrorKind::Refused),
+        };
+        let what = format_args!("the broker {verb} {}", link.purpose);
+        self.finish_link(key, Error::ended(what, cause, fallback));
+    }
+
+    /// Takes the steps of a close that nothing holds up any more.
+    pub(super) fn advance_link(&mut self, key: LinkKey) {
+        let Some(link) = self.links.get(key) else { return };
+        if link.life.phase != Phase::Closing || !link.outbox.is_idle() {
+            return;
+        }
+        if link.inbox.held > 0 {
+            // Detaching would give back the messages that the application may still acknowledge.
+            if self.halt(key) {
+                self.release_prefetched(key);
+            }
+            return;
+        }
+        self.detach(key);
+        let deadline = self.request_deadline();
+        let life = &mut self.links[key].life;
+        life.enter(Phase::Leaving, &mut self.wakeups);
+        life.deadline = Some(deadline);
+    }
+
+    /// Gives up on a link that the broker does not answer.
+    pub(super) fn fail_link(&mut self, key: LinkKey, error: Error) {
+        self.detach(key);
+        self.finish_link(key, Some(error));
+    }
+
+    /// Records the end of the link.
+    pub(super) fn finish_link(&mut self, key: LinkKey, failure: Option<Error>) {
+        let Some(link) = self.links.get_mut(key) else { return };
+        if link.life.phase == Phase::Closed {
+            return;
+        }
+        link.life.failure = link.life.failure.take().or(failure);
+        link.life.enter(Phase::Closed, &mut self.wakeups);
+        link.inbox.clear();
+        self.link_keys.remove(link.id);
+        if let Some(subscription) = link.purpose.subscription() {
+            self.link_names.release(subscription);
+        }
+        self.departing.retain(|departing| *departing != key);
+        self.blocked.retain(|blocked| *blocked != key);
+
+        let (session, error) = (link.session, link.life.why_not_live(link.purpose.noun()));
+        self.fail_sends(key, &error);
+        self.lose_link_of_transaction(key, error);
+        self.forget_link(key);
+        self.advance_session(session);
+    }
+
+    /// Frees the link's key once nothing needs it.
+    pub(super) fn forget_link(&mut self, key: LinkKey) {
+        if self.links.get(key).is_some_and(|link| link.life.is_unwanted() && link.inbox.held == 0) {
+            self.remove_link(key);
+        }
+    }
+
+    pub(super) fn remove_link(&mut self, key: LinkKey) {
+        let link = self.links.remove(key);
+        self.sessions[link.session].links.remove(&key);
+        self.unreported = self.unreported.take().or(link.outbox.unreported);
+        if let Some(destination) = &link.created {
+            self.temporaries.remove(destination);
+        }
+    }
+
+    fn detach(&mut self, key: LinkKey) {
+        let link = &self.links[key];
+        let closing = match &link.purpose {
+            Purpose::Send(link) => link.closes_on_detach(),
+            Purpose::Receive { link, .. } => link.closes_on_detach(),
+        };
+        self.engine.detach(link.id, closing, None);
+        // After the detach, or the broker would send them to this link again.
+        self.release_prefetched(key);
+    }
+
+    fn check_purpose(&self, purpose: &Purpose) -> Result<()> {
+        match purpose {
+            Purpose::Send(ProducerLink::Anonymous) if !self.broker.offers(ANONYMOUS_RELAY) => {
+                Err(ferrymq_jms::Error::Unsupported("anonymous producers").into())
+            }
+            Purpose::Send(ProducerLink::To(destination)) => check_name(destination),
+            Purpose::Receive { link: ConsumerLink::Consume(consume), .. } => {
+                check_name(&consume.destination)?;
+                self.check_consumable(&consume.destination)
+            }
+            Purpose::Receive { link: ConsumerLink::Unsubscribe(name), .. } => {
+                let is_in_use = self.links.iter().any(|(_, link)| {
+                    let subscription = link.purpose.subscription();
+                    link.life.phase != Phase::Closed
+                        && subscription.is_some_and(|used| used.durable && used.name == *name)
+                });
+                if is_in_use { Err(ferrymq_amqp::Refusal::NameInUse.into()) } else { Ok(()) }
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The attach for `purpose`, with the broker's name for its destination.
+    fn describe(&mut self, purpose: &Purpose) -> Result<Attach> {
+        let (dialect, names) = (&self.broker.dialect, &mut self.link_names);
+        Ok(match purpose {
+            Purpose::Send(ProducerLink::To(to)) => {
+                ProducerLink::To(dialect.prefixed(to)).attach(names)
+            }
+            Purpose::Send(link) => link.attach(names),
+            Purpose::Receive { link: ConsumerLink::Consume(consume), .. } => {
+                let destination = dialect.prefixed(&consume.destination);
+                ConsumerLink::from(Consume { destination, ..consume.clone() }).attach(names)?
+            }
+            Purpose::Receive { link, .. } => link.attach(names)?,
+        })
+    }
+}
+
+impl Link {
+    /// Whether it is a closed consumer that stays attached only for its unacknowledged messages.
+    fn has_departed(&self) -> bool {
+        self.life.phase == Phase::Closing && self.inbox.held > 0 && !self.inbox.is_draining
+    }
+}
+
+/// An empty address would make a producer anonymous.
+#[inline]
+pub(super) fn check_name(destination: &Destination) -> Result<()> {
+    match destination.name() {
+        "" => Err(Error::new(ErrorKind::InvalidDestination, "the destination's name is empty")),
+        _ => Ok(()),
+    }
+}
