@@ -62,6 +62,12 @@ impl<V> LinkMap<V> {
     }
 }
 
+/// Whether `id` is met when counting from `first` to `last`, past the wrap if need be.
+#[inline]
+pub(crate) fn is_within(id: u32, first: u32, last: u32) -> bool {
+    id.wrapping_sub(first) <= last.wrapping_sub(first)
+}
+
 /// Whether serial number `a` comes before `b` (RFC 1982).
 #[inline]
 pub(crate) fn precedes(a: u32, b: u32) -> bool {

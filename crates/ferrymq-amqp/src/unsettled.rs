@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use crate::LinkId;
-use crate::id::precedes;
+use crate::id::is_within;
 
 /// Sorted by delivery id. Most are settled in order; one settled early leaves a hole, and holes
 /// are swept out when they are the majority.
@@ -33,15 +33,19 @@ impl<T> Unsettled<T> {
     /// Removes the first delivery with an id in `first..=last`.
     #[inline]
     pub fn take_first_in(&mut self, first: u32, last: u32) -> Option<(u32, LinkId, T)> {
-        let start = if precedes(self.entries.front()?.id, first) {
-            self.entries.partition_point(|entry| precedes(entry.id, first))
-        } else {
+        // Ids are ordered by distance from the oldest, which may be further back than serial
+        // order can tell.
+        let oldest = self.entries.front()?.id;
+        let start = if is_within(oldest, first, last) {
             0
+        } else {
+            let distance = first.wrapping_sub(oldest);
+            self.entries.partition_point(|entry| entry.id.wrapping_sub(oldest) < distance)
         };
         let found = self
             .entries
             .range_mut(start..)
-            .take_while(|entry| !precedes(last, entry.id))
+            .take_while(|entry| is_within(entry.id, first, last))
             .find_map(|entry| Some((entry.id, entry.link, entry.token.take()?)))?;
         self.holes += 1;
         self.sweep();

@@ -6,6 +6,8 @@ mod links;
 mod receiving;
 mod sending;
 mod sessions;
+#[cfg(test)]
+mod wrap_tests;
 
 use std::collections::{HashMap, VecDeque};
 use std::time::Instant;

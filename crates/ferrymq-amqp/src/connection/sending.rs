@@ -5,7 +5,7 @@ use ferrymq_codec::Encode;
 use ferrymq_codec::frame::{HEADER_SIZE, Transfer};
 
 use super::{Connection, Handled, Violation, find_link, find_session};
-use crate::id::precedes;
+use crate::id::{is_within, precedes};
 use crate::link::Link;
 use crate::output::Output;
 use crate::session::{Unfinished, Window};
@@ -166,10 +166,9 @@ impl<T> Connection<T> {
         }
         // The range must not reach what the owner sends while it is being reported.
         let newest = self.sessions[session.channel.into()].next_delivery_id.wrapping_sub(1);
-        let last = if precedes(newest, last) { newest } else { last };
+        let last = if is_within(newest, first, last) { newest } else { last };
         // We keep nothing about received deliveries, so the sender's settling needs no action.
         if frame.role == Role::Receiver
-            && !precedes(newest, first)
             && (frame.settled || frame.state.as_ref().is_some_and(has_outcome))
         {
             let (state, answer) = (frame.state, !frame.settled);

@@ -1,8 +1,15 @@
 //! Attaching, refusing and detaching links.
 
-use ferrymq_amqp::types::definitions::{AmqpError, LinkError, Role};
+use ferrymq_amqp::types::definitions::{AmqpError, Fields, LinkError, Role};
+use ferrymq_amqp::types::messaging::{
+    FilterSet, Modified, Outcome, Source, Target, TargetArchetype,
+};
 use ferrymq_amqp::types::performatives::{Attach, Performative};
+use ferrymq_amqp::types::primitives::{Array, Value};
+use ferrymq_amqp::types::transaction::{Coordinator, TxnCapability};
 use ferrymq_amqp::{Cause, Event, LinkId, LinkMap, Refusal, error};
+use serde_amqp::described::Described;
+use serde_amqp::descriptor::Descriptor;
 
 use crate::harness::frames::{self, attach};
 use crate::harness::{ACCEPTED, Pair, Script, condition_of, expect_events, expect_frames};
@@ -24,6 +31,38 @@ fn the_engine_completes_the_answer_to_an_attach() {
         assert_eq!((&sender.role, sender.initial_delivery_count), (&Role::Sender, Some(0)));
         assert_eq!((receiver.handle.0, sender.handle.0), (0, 1));
     });
+}
+
+#[test]
+fn the_termini_of_jms_clients_come_back_unchanged() {
+    let described = |code, value| Described { descriptor: Descriptor::Code(code), value };
+    let failed = Modified {
+        delivery_failed: Some(true),
+        undeliverable_here: None,
+        message_annotations: None,
+    };
+    let mut filters = FilterSet::new();
+    filters.insert("jms-selector".into(), described(0x468C_0000_0004, "é = 1".into()).into());
+    let subscription = Source {
+        filter: Some(filters),
+        default_outcome: Some(Outcome::Modified(failed)),
+        capabilities: Some(Array(vec!["topic".into(), "shared".into()])),
+        ..Source::default()
+    };
+    let mut node = Fields::new();
+    node.insert("lifetime-policy".into(), described(0x2b, Value::List(Vec::new())).into());
+    let temporary =
+        Target { dynamic: true, dynamic_node_properties: Some(node), ..Target::default() };
+    let coordinator =
+        Coordinator { capabilities: Some(Array(vec![TxnCapability::LocalTransactions])) };
+
+    for target in [TargetArchetype::Target(temporary), TargetArchetype::Coordinator(coordinator)] {
+        let (source, target) = (Some(Box::new(subscription.clone())), Some(Box::new(target)));
+        let request = Attach { source, target, ..attach("a", 0, Role::Sender) };
+        expect_frames!(Script::begun().send(&request), [Performative::Attach(answer)] => {
+            assert_eq!((&answer.source, &answer.target), (&request.source, &request.target));
+        });
+    }
 }
 
 #[test]
