@@ -124,5 +124,5 @@ pub struct Received {
     /// `JMSXDeliveryCount`, which is 1 at first.
     pub delivery_count: u32,
     /// The client's own number for this delivery.
-    pub handle: u64,
+    pub handle: usize,
 }

@@ -6,6 +6,7 @@ mod error;
 mod message;
 mod options;
 mod qpid;
+mod rust;
 mod value;
 
 use std::time::Duration;
@@ -14,6 +15,7 @@ pub use error::{ErrorKind, JmsError, JmsResult};
 pub use message::{Body, Destination, Headers, Message, Received};
 pub use options::{ConnectOptions, Mode, SendOptions, Source, Subscription};
 pub use qpid::{Qpid, QpidLine};
+pub use rust::Rust;
 pub use value::Value;
 
 use crate::brokers::Broker;

@@ -83,7 +83,7 @@ impl Drop for Scope {
 /// A connection, session, producer, consumer, browser or message in the JVM.
 struct Remote {
     scope: Arc<Scope>,
-    handle: u64,
+    handle: usize,
 }
 
 impl Remote {
@@ -112,7 +112,7 @@ impl Remote {
         Ok(self.at(self.call(op, arguments)?))
     }
 
-    fn at(&self, handle: u64) -> Self {
+    fn at(&self, handle: usize) -> Self {
         Self { scope: self.scope.clone(), handle }
     }
 

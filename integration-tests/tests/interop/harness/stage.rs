@@ -8,7 +8,7 @@ use std::{
 use anyhow::Result;
 use ferrymq_integration_tests::{
     brokers::{Broker, FERRYMQ},
-    client::{Client, Qpid, QpidLine},
+    client::{Client, Qpid, QpidLine, Rust},
     peers::{self, Server, artemis, ferrymq, java, python},
 };
 use parking_lot::Mutex;
@@ -81,7 +81,7 @@ fn start_client(library: Library) -> Result<Arc<dyn Client>> {
     Ok(match library {
         Library::Qpid => Arc::new(Qpid::start(QpidLine::Jakarta)?),
         Library::Javax => Arc::new(Qpid::start(QpidLine::Javax)?),
-        Library::Rust => anyhow::bail!("the Rust client has no adapter yet"),
+        Library::Rust => Arc::new(Rust::start()?),
     })
 }
 

@@ -13,7 +13,9 @@ pub fn rows() -> Vec<Row> {
         Row::new(recover_replays_what_is_not_acknowledged),
         Row::new(each_closed_session_counts_an_attempt),
         Row::new(prefetched_messages_are_not_counted_after_a_clean_close),
-        Row::new(a_lost_connection_hands_over_marked_as_redelivered),
+        Row::new(a_lost_connection_hands_over_to_the_next_consumer),
+        Row::new(a_lost_connection_marks_its_messages_as_redelivered)
+            .artemis_departs("Artemis at times leaves them unmarked"),
     ]
 }
 
@@ -128,13 +130,20 @@ fn prefetched_messages_are_not_counted_after_a_clean_close(w: &World) -> Outcome
     Ok(())
 }
 
-fn a_lost_connection_hands_over_marked_as_redelivered(w: &World) -> Outcome {
+fn a_lost_connection_hands_over_to_the_next_consumer(w: &World) -> Outcome {
+    receive_after_a_loss(w).map(drop)
+}
+
+fn a_lost_connection_marks_its_messages_as_redelivered(w: &World) -> Outcome {
+    assert!(receive_after_a_loss(w)?.iter().all(|received| received.redelivered));
+    Ok(())
+}
+
+fn receive_after_a_loss(w: &World) -> Outcome<Vec<Received>> {
     let (queue, (lost, proxy)) = (w.queue("q"), w.open_proxied(Mode::Client)?);
     lost.send(&queue, ["a", "b"])?;
     let consumer = lost.consume(&queue)?;
     consumer.expect(["a", "b"])?;
     drop(proxy);
-    let again = w.open(Mode::Auto)?.consume(&queue)?.expect_only(["a", "b"])?;
-    assert!(again.iter().all(|received| received.redelivered), "{again:?}");
-    Ok(())
+    Ok(w.open(Mode::Auto)?.consume(&queue)?.expect_only(["a", "b"])?)
 }

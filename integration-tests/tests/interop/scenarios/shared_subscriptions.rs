@@ -13,7 +13,7 @@ pub fn rows() -> Vec<Row> {
         Row::new(a_durable_one_with_a_client_id_lasts_until_unsubscribed),
         Row::new(a_durable_and_a_volatile_one_may_share_a_name),
         Row::new(an_active_one_refuses_another_selector_or_topic)
-            .artemis_departs("Artemis ends the session for another topic"),
+            .artemis_departs("Artemis closes the whole connection instead"),
         Row::new(an_idle_one_with_a_changed_selector_starts_afresh),
         Row::new(unsubscribe_refuses_one_that_another_connection_uses)
             .artemis_departs("Artemis reports success"),
