@@ -133,6 +133,8 @@ impl Connection {
     /// Waits for the connection to end: `Ok` after [`close`](Self::close), or else the reason.
     /// This is JMS' exception listener.
     pub async fn closed(&self) -> Result<()> {
+        // This wait is long and often cancelled, so it uses a primitive that forgets its waiters.
+        self.shared().ended.wait().await;
         self.shared().wait(State::poll_closed).await
     }
 
@@ -143,7 +145,7 @@ impl Connection {
     /// may also be that of a pipelined send which nobody waited for.
     pub async fn close(&self) -> Result<()> {
         let was_live = self.shared().with(State::close);
-        let closed = self.closed().await;
+        let closed = self.shared().wait(State::poll_closed).await;
         self.shared().with(State::take_unreported)?;
         if was_live { closed } else { Ok(()) }
     }

@@ -64,7 +64,12 @@ impl Future for Driver {
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
         let Self { shared, io } = &mut *self;
         loop {
-            match shared.with(|state| io.step(context, state)) {
+            let (progress, has_ended) =
+                shared.with(|state| (io.step(context, state), state.has_ended()));
+            if has_ended {
+                let _ = shared.ended.set(());
+            }
+            match progress {
                 Progress::More => {}
                 Progress::Idle => return Poll::Pending,
                 Progress::Finished => return Poll::Ready(()),
@@ -83,5 +88,6 @@ impl Drop for Driver {
                 let _ = self.io.transport.poll_exchange(context, &mut state.engine);
             }
         });
+        let _ = self.shared.ended.set(());
     }
 }

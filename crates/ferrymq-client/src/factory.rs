@@ -28,11 +28,11 @@ const OPTIONS: &str = "client_id, prefetch, virtual_host, connect_timeout, reque
 /// ```
 #[derive(Debug, Clone)]
 pub struct ConnectionFactory {
-    pub(crate) host: String,
-    pub(crate) port: u16,
-    pub(crate) credentials: Credentials,
+    host: String,
+    port: u16,
+    credentials: Credentials,
     pub(crate) client_id: Option<String>,
-    pub(crate) virtual_host: Option<String>,
+    virtual_host: Option<String>,
     pub(crate) prefetch: u32,
     pub(crate) connect_timeout: Duration,
     pub(crate) request_timeout: Duration,
@@ -139,6 +139,21 @@ impl ConnectionFactory {
         Self { idle_timeout: limit.min(LONGEST_TIMEOUT), ..self }
     }
 
+    /// The broker's host and port.
+    pub fn address(&self) -> (&str, u16) {
+        (&self.host, self.port)
+    }
+
+    /// The host name that the broker is told.
+    pub fn virtual_host(&self) -> &str {
+        self.virtual_host.as_ref().unwrap_or(&self.host)
+    }
+
+    /// How connections log in.
+    pub fn credentials(&self) -> &Credentials {
+        &self.credentials
+    }
+
     /// Opens a connection, which is already [started](Connection::start), and spawns the task that
     /// drives it on the current runtime.
     ///
@@ -147,7 +162,7 @@ impl ConnectionFactory {
         if self.client_id.as_deref() == Some("") {
             return Err(Error::new(ErrorKind::InvalidClientId, "the client id is empty"));
         }
-        let (host, port) = (self.host.as_str(), self.port);
+        let (host, port) = self.address();
         let deadline = Instant::now() + self.connect_timeout;
         let unreachable = |cause: std::io::Error| {
             let message = format_args!("cannot connect to {host} port {port}: {cause}");

@@ -5,22 +5,26 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
 use parking_lot::Mutex;
+use tokio::sync::SetOnce;
 
 use crate::Result;
 use crate::state::{LinkKey, Purpose, SessionKey, State};
 
 /// Callers work on the state themselves, so a message costs one lock and no hand-off to a task.
-pub(crate) struct Shared(Mutex<State>);
+pub(crate) struct Shared {
+    state: Mutex<State>,
+    pub ended: SetOnce<()>,
+}
 
 impl Shared {
     pub fn new(state: State) -> Self {
-        Self(Mutex::new(state))
+        Self { state: Mutex::new(state), ended: SetOnce::new() }
     }
 
     /// Runs `action` under the lock, and then wakes those whom it concerns.
     #[inline]
     pub fn with<T>(&self, action: impl FnOnce(&mut State) -> T) -> T {
-        let mut state = self.0.lock();
+        let mut state = self.state.lock();
         let outcome = action(&mut state);
         if state.has_wakeups() {
             let wakeups = state.take_wakeups();

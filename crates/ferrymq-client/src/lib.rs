@@ -53,6 +53,7 @@ pub use consumer::Consumer;
 pub use consumer_builder::ConsumerBuilder;
 pub use error::{Error, ErrorKind, Result};
 pub use factory::ConnectionFactory;
+pub use ferrymq_amqp::Credentials;
 /// The mapping layer, for the types that are not exported here.
 pub use ferrymq_jms as jms;
 pub use ferrymq_jms::{

@@ -1,12 +1,17 @@
 //! What the two ends tell each other in their open frames.
 
 use ferrymq_amqp::types::definitions::Fields;
-use ferrymq_amqp::types::performatives::Open;
+use ferrymq_amqp::types::performatives::{Attach, Open};
 use ferrymq_amqp::types::primitives::{Array, Symbol, Value};
+use ferrymq_codec::Encode;
+use ferrymq_codec::frame::Control;
 use ferrymq_jms::Dialect;
-use ferrymq_jms::link::{self, has_capability};
+use ferrymq_jms::link::{self, Consume, has_capability};
 
-use crate::{BrokerInfo, ConnectionFactory};
+use crate::{BrokerInfo, ConnectionFactory, Error, ErrorKind, Result};
+
+/// The frame header, and the fields that the engine fills in.
+const ATTACH_OVERHEAD: usize = 32;
 
 /// The broker's abilities and peculiarities.
 #[derive(Debug, Default)]
@@ -14,6 +19,7 @@ pub(crate) struct Broker {
     pub info: BrokerInfo,
     pub(super) dialect: Dialect,
     capabilities: Option<Array<Symbol>>,
+    max_frame_size: usize,
 }
 
 impl Broker {
@@ -39,7 +45,39 @@ impl Broker {
                 ..Dialect::default()
             },
             capabilities: open.offered_capabilities,
+            max_frame_size: open.max_frame_size.0 as usize,
         })
+    }
+
+    /// `consume` as this broker must be asked for it.
+    pub(super) fn translate(&self, consume: &Consume) -> Consume {
+        let mut consume =
+            Consume { destination: self.dialect.prefixed(&consume.destination), ..consume.clone() };
+        // Artemis joins its no-local test on with a bare AND, which would bind tighter than an OR.
+        // Other selectors keep their text, since it is part of a durable subscription's identity.
+        if consume.no_local
+            && self.info.product.as_deref().is_some_and(|product| product.ends_with("artemis"))
+            && let Some(selector) = &mut consume.selector
+            && selector
+                .split(|c: char| !c.is_alphabetic())
+                .any(|word| word.eq_ignore_ascii_case("or"))
+        {
+            *selector = format!("({selector})");
+        }
+        consume
+    }
+
+    /// An attach that is too large would end the whole connection.
+    pub(super) fn check_size(&self, attach: &Attach) -> Result<()> {
+        let mut encoded = Vec::new();
+        Control(attach).encode(&mut encoded);
+        let (size, limit) = (encoded.len() + ATTACH_OVERHEAD, self.max_frame_size);
+        if size <= limit {
+            return Ok(());
+        }
+        let message =
+            format_args!("the names and selector need {size} bytes, and the broker takes {limit}");
+        Err(Error::new(ErrorKind::ResourceAllocation, message))
     }
 
     pub(super) fn offers(&self, capability: &str) -> bool {
@@ -48,7 +86,7 @@ impl Broker {
 }
 
 pub(super) fn introduce(settings: &ConnectionFactory, open: &mut Open) {
-    open.hostname = Some(settings.virtual_host.as_ref().unwrap_or(&settings.host).clone());
+    open.hostname = Some(settings.virtual_host().to_owned());
     open.desired_capabilities = Some(Array(link::CONNECTION_CAPABILITIES.map(Symbol::from).into()));
     let properties = [
         (link::PRODUCT, env!("CARGO_PKG_NAME")),

@@ -9,7 +9,7 @@ use ferrymq_amqp::types::messaging::DeliveryState;
 use tokio::sync::oneshot;
 
 use super::outbox::outcome_of;
-use super::{LinkKey, SessionKey, State};
+use super::{LinkKey, Phase, SessionKey, State};
 use crate::{Error, ErrorKind, Result, SessionMode};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -74,7 +74,7 @@ impl State {
         let Some(conclusion) = &mut session.conclusion else { return };
         // Not every broker refuses to commit after a failed send, so their outcomes come first.
         let awaits_sends = session.mode == SessionMode::Transacted && session.unconfirmed > 0;
-        if conclusion.is_discharging || awaits_sends || session.life.phase > super::Phase::Closing {
+        if conclusion.is_discharging || awaits_sends || session.life.phase > Phase::Closing {
             return;
         }
         if let (Goal::Commit, Some(error)) = (conclusion.goal, &session.transaction.doomed) {

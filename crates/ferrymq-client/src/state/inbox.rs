@@ -70,7 +70,7 @@ impl State {
                 self.wake_driver();
             }
         }
-        self.links[key].life.watch(waker)
+        self.links[key].life.watch_alone(waker)
     }
 
     pub fn poll_available(
@@ -94,7 +94,7 @@ impl State {
         } else if !self.is_started {
             return Poll::Ready(Ok(None));
         }
-        self.links[key].life.watch(waker)
+        self.links[key].life.watch_alone(waker)
     }
 
     /// Whether a consumer without prefetch has asked for a message.

@@ -6,6 +6,9 @@ use tokio::time::Instant;
 
 use crate::{Error, Result};
 
+/// How far back a task is looked for, so that thousands waiting on one producer cost linear time.
+const RECENT_WATCHERS: usize = 16;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Phase {
     Opening,
@@ -26,7 +29,7 @@ pub(super) struct Life {
     pub failure: Option<Error>,
     /// How many owners need its key to stay valid.
     pub holders: u32,
-    pub watchers: Vec<Waker>,
+    watchers: Vec<Waker>,
 }
 
 impl Life {
@@ -52,10 +55,17 @@ impl Life {
 
     /// Has the task woken at the next change.
     pub fn watch<T>(&mut self, waker: &Waker) -> Poll<T> {
-        if !self.watchers.iter().any(|known| known.will_wake(waker)) {
+        if !self.watchers.iter().rev().take(RECENT_WATCHERS).any(|known| known.will_wake(waker)) {
             self.watchers.push(waker.clone());
         }
         Poll::Pending
+    }
+
+    /// [`watch`](Self::watch) for a consumer's receive, of which there is one at a time. Earlier
+    /// ones were cancelled, and their tasks must not pile up while the consumer is idle.
+    pub fn watch_alone<T>(&mut self, waker: &Waker) -> Poll<T> {
+        self.watchers.clear();
+        self.watch(waker)
     }
 
     #[inline]

@@ -1,27 +1,16 @@
 //! Attaching and detaching links.
 
-use std::fmt;
 use std::task::{Poll, Waker};
 
 use ferrymq_amqp::types::definitions::{AmqpError, ErrorCondition};
 use ferrymq_amqp::types::performatives::Attach;
 use ferrymq_amqp::{Cause, LinkId};
-use ferrymq_jms::link::{
-    ANONYMOUS_RELAY, Consume, ConsumerLink, DELAYED_DELIVERY, ProducerLink, SHARED_SUBSCRIPTIONS,
-    Subscription, has_capability,
-};
+use ferrymq_jms::link::{DELAYED_DELIVERY, SHARED_SUBSCRIPTIONS, has_capability};
 
 use super::inbox::Inbox;
 use super::outbox::Outbox;
-use super::{Life, LinkKey, Phase, SessionKey, State};
+use super::{Life, LinkKey, Phase, Purpose, SessionKey, State};
 use crate::{Destination, Error, ErrorKind, Result};
-
-/// What a link is for.
-#[derive(Debug)]
-pub(crate) enum Purpose {
-    Send(ProducerLink),
-    Receive { link: ConsumerLink, prefetch: Option<u32> },
-}
 
 pub(super) struct Link {
     pub id: LinkId,
@@ -36,58 +25,15 @@ pub(super) struct Link {
     pub created: Option<Destination>,
 }
 
-impl Purpose {
-    #[inline]
-    pub(super) fn consume(&self) -> Option<&Consume> {
-        match self {
-            Self::Receive { link: ConsumerLink::Consume(consume), .. } => Some(consume),
-            _ => None,
-        }
-    }
-
-    pub(super) fn is_coordinator(&self) -> bool {
-        matches!(self, Self::Send(ProducerLink::Coordinator))
-    }
-
-    fn subscription(&self) -> Option<&Subscription> {
-        self.consume()?.subscription.as_ref()
-    }
-
-    #[inline]
-    fn noun(&self) -> &'static str {
-        match self {
-            Self::Send(_) => "producer",
-            Self::Receive { .. } => "consumer",
-        }
-    }
-}
-
-impl fmt::Display for Purpose {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Send(ProducerLink::To(to)) => write!(f, "the producer for {:?}", to.to_string()),
-            Self::Send(ProducerLink::Anonymous) => f.write_str("the anonymous producer"),
-            Self::Send(ProducerLink::Coordinator) => f.write_str("the transaction coordinator"),
-            Self::Send(ProducerLink::Temporary(_))
-            | Self::Receive { link: ConsumerLink::Temporary(_), .. } => {
-                f.write_str("the temporary destination")
-            }
-            Self::Receive { link: ConsumerLink::Consume(consume), .. } => {
-                write!(f, "the consumer of {:?}", consume.destination.to_string())
-            }
-            Self::Receive { link: ConsumerLink::Unsubscribe(subscription), .. } => {
-                write!(f, "the removal of the subscription {:?}", subscription.name)
-            }
-        }
-    }
-}
-
 impl State {
     pub fn attach(&mut self, session: SessionKey, purpose: Purpose) -> Result<LinkKey> {
         self.sessions[session].life.check("session")?;
         self.check_purpose(&purpose)?;
         let request = self.describe(&purpose)?;
-        let id = self.engine.attach(self.sessions[session].id, request).inspect_err(|_| {
+        let fits = self.broker.check_size(&request);
+        let attached =
+            fits.and_then(|()| Ok(self.engine.attach(self.sessions[session].id, request)?));
+        let id = attached.inspect_err(|_| {
             purpose.subscription().into_iter().for_each(|name| self.link_names.release(name));
         })?;
         let prefetch = match purpose {
@@ -283,58 +229,11 @@ impl State {
         // After the detach, or the broker would send them to this link again.
         self.release_prefetched(key);
     }
-
-    fn check_purpose(&self, purpose: &Purpose) -> Result<()> {
-        match purpose {
-            Purpose::Send(ProducerLink::Anonymous) if !self.broker.offers(ANONYMOUS_RELAY) => {
-                Err(ferrymq_jms::Error::Unsupported("anonymous producers").into())
-            }
-            Purpose::Send(ProducerLink::To(destination)) => check_name(destination),
-            Purpose::Receive { link: ConsumerLink::Consume(consume), .. } => {
-                check_name(&consume.destination)?;
-                self.check_consumable(&consume.destination)
-            }
-            Purpose::Receive { link: ConsumerLink::Unsubscribe(name), .. } => {
-                let is_in_use = self.links.iter().any(|(_, link)| {
-                    let subscription = link.purpose.subscription();
-                    link.life.phase != Phase::Closed
-                        && subscription.is_some_and(|used| used.durable && used.name == *name)
-                });
-                if is_in_use { Err(ferrymq_amqp::Refusal::NameInUse.into()) } else { Ok(()) }
-            }
-            _ => Ok(()),
-        }
-    }
-
-    /// The attach for `purpose`, with the broker's name for its destination.
-    fn describe(&mut self, purpose: &Purpose) -> Result<Attach> {
-        let (dialect, names) = (&self.broker.dialect, &mut self.link_names);
-        Ok(match purpose {
-            Purpose::Send(ProducerLink::To(to)) => {
-                ProducerLink::To(dialect.prefixed(to)).attach(names)
-            }
-            Purpose::Send(link) => link.attach(names),
-            Purpose::Receive { link: ConsumerLink::Consume(consume), .. } => {
-                let destination = dialect.prefixed(&consume.destination);
-                ConsumerLink::from(Consume { destination, ..consume.clone() }).attach(names)?
-            }
-            Purpose::Receive { link, .. } => link.attach(names)?,
-        })
-    }
 }
 
 impl Link {
     /// Whether it is a closed consumer that stays attached only for its unacknowledged messages.
     fn has_departed(&self) -> bool {
         self.life.phase == Phase::Closing && self.inbox.held > 0 && !self.inbox.is_draining
-    }
-}
-
-/// An empty address would make a producer anonymous.
-#[inline]
-pub(super) fn check_name(destination: &Destination) -> Result<()> {
-    match destination.name() {
-        "" => Err(Error::new(ErrorKind::InvalidDestination, "the destination's name is empty")),
-        _ => Ok(()),
     }
 }

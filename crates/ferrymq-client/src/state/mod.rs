@@ -14,6 +14,7 @@ mod life;
 mod links;
 mod message_id;
 mod outbox;
+mod purpose;
 mod sessions;
 mod temporary;
 mod transaction;
@@ -33,9 +34,9 @@ pub(crate) use self::conclusion::Goal;
 pub(crate) use self::inbox::{Handed, Probe};
 use self::life::{Life, Phase};
 use self::links::Link;
-pub(crate) use self::links::Purpose;
 pub(crate) use self::message_id::MessageId;
 use self::message_id::MessageIds;
+pub(crate) use self::purpose::Purpose;
 use self::sessions::Session;
 use self::temporary::Temporary;
 use crate::{ConnectionFactory, Destination, Error, ErrorKind, Result};
@@ -93,7 +94,7 @@ impl State {
             close_timeout: settings.request_timeout,
             ..Config::new(settings.client_id.clone().unwrap_or_else(|| format!("ID:{id}")))
         };
-        let credentials = settings.credentials.clone();
+        let credentials = settings.credentials().clone();
         let mut engine =
             ferrymq_amqp::Connection::client(config, credentials, Instant::now().into_std());
         engine.open(|open| broker::introduce(&settings, open));
@@ -127,6 +128,10 @@ impl State {
 
     pub fn poll_closed(&mut self, waker: &Waker) -> Poll<Result<()>> {
         self.life.poll_closed(waker)
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.life.phase == Phase::Closed
     }
 
     pub fn set_started(&mut self, is_started: bool) -> Result<()> {

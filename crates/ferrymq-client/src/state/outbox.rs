@@ -10,7 +10,7 @@ use ferrymq_amqp::types::messaging::{DeliveryState, Outcome};
 use ferrymq_jms::{SendHeaders, WireId};
 use tokio::time::Instant;
 
-use super::links::check_name;
+use super::purpose::check_name;
 use super::{LinkKey, SessionKey, State, Token};
 use crate::{Destination, Error, ErrorKind, Message, Result, SendOptions, Sent};
 
