@@ -1,0 +1,221 @@
+//! Links on which the peer sends messages.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use ferrymq_amqp::types::definitions::AmqpError;
+use ferrymq_amqp::types::messaging::DeliveryState;
+use ferrymq_amqp::{Delivery, LinkId, Receipt};
+use ferrymq_codec::DecodeError;
+use ferrymq_jms::{DUPLICATE_ID, Destination, EncodedMessage};
+
+use super::work::{Answer, Send};
+use super::{LinkRole, Peer};
+use crate::clock::Now;
+use crate::duplicates::{DuplicateId, MAX_ID_SIZE};
+use crate::hub::Hub;
+use crate::message::{Message, property_key};
+use crate::registry::{Refusal, Route, Targets, refusal};
+
+/// Enough to keep a fast producer busy during a sync.
+const MAX_CREDIT: u64 = 4096;
+/// Credit is cut to about this many bytes, and withheld while as many wait for a sync.
+const CREDIT_BYTES: u64 = 16 << 20;
+/// The size that messages are assumed to have until one has come.
+const ASSUMED_SIZE: u64 = 16 << 10;
+
+#[derive(Debug)]
+pub(super) struct Producer {
+    is_anonymous: bool,
+    /// Whether the peer understands the rejected outcome.
+    can_reject: bool,
+    /// The route used last, and the version of the routes at that time.
+    route: Option<(Arc<Route>, u64)>,
+    /// Where the last message with a limit to mind went.
+    limited: Option<Arc<Targets>>,
+    /// Follows the messages: up at once, and down slowly.
+    typical_size: Option<u64>,
+}
+
+impl Producer {
+    pub fn new(
+        destination: Option<Destination>,
+        can_reject: bool,
+        hub: &Hub,
+    ) -> Result<Self, Refusal> {
+        let route =
+            destination.as_ref().map(|destination| look_up(destination, hub)).transpose()?;
+        let limited = route.as_ref().map(|(route, _)| route.unfiltered.clone());
+        Ok(Self {
+            is_anonymous: destination.is_none(),
+            can_reject,
+            route,
+            limited,
+            typical_size: None,
+        })
+    }
+
+    /// Checks and routes a message, and reserves its room.
+    #[inline]
+    fn prepare(
+        &mut self,
+        delivery: &Delivery,
+        publisher: &str,
+        hub: &Hub,
+        now: Now,
+    ) -> Result<Send, Refusal> {
+        let size = delivery.payload.len();
+        let earlier = self.typical_size.map_or(0, |typical| typical - typical / 16);
+        self.typical_size = Some(earlier.max(size as u64).max(1));
+        if delivery.format != 0 {
+            let problem = format!("the message format {:#x} is not supported", delivery.format);
+            return Err(refusal(AmqpError::NotImplemented, problem));
+        }
+        let view = EncodedMessage::parse(&delivery.payload).map_err(malformed)?;
+        let route = self.route(&view, hub)?;
+        let duplicate_id = duplicate_id(&view, route, hub)?;
+        let message = Message::arrived(&delivery.payload, &view, &route.rules, &hub.memory, now)
+            .map_err(malformed)?;
+        let targets = route.targets(&view, publisher);
+        if !targets.try_reserve(message.bytes.len()) {
+            return Err(refusal(
+                AmqpError::ResourceLimitExceeded,
+                format!("{} is full", route.destination),
+            ));
+        }
+        if targets.has_limits {
+            self.limited = Some(targets.clone());
+        }
+        Ok(Send { message, targets, duplicate_id, stored: None })
+    }
+
+    #[inline]
+    fn route(&mut self, message: &EncodedMessage<'_>, hub: &Hub) -> Result<&Route, Refusal> {
+        let known = self.route.as_ref().map(|(route, version)| (&route.destination, *version));
+        let is_current =
+            known.is_some_and(|(_, version)| version == hub.routes_version.load(Ordering::Acquire));
+        let wanted = match known {
+            Some((destination, _)) if !self.is_anonymous => {
+                (!is_current).then(|| destination.clone())
+            }
+            _ => {
+                let no_address = || {
+                    refusal(
+                        AmqpError::InvalidField,
+                        "a message on an anonymous link needs a `to` address",
+                    )
+                };
+                let (address, kind) = message.to().map_err(malformed)?.ok_or_else(no_address)?;
+                let (kind, name) = Destination::resolve(address, kind);
+                let is_same =
+                    known.is_some_and(|(last, _)| (last.kind(), last.name()) == (kind, name));
+                (!is_same || !is_current).then(|| Destination::new(kind, name))
+            }
+        };
+        if let Some(destination) = wanted {
+            self.route = Some(look_up(&destination, hub)?);
+        }
+        Ok(&self.route.as_ref().expect("a route is known or was looked up").0)
+    }
+}
+
+fn look_up(destination: &Destination, hub: &Hub) -> Result<(Arc<Route>, u64), Refusal> {
+    let mut registry = hub.registry.lock();
+    Ok((registry.route(destination, hub)?, hub.routes_version.load(Ordering::Acquire)))
+}
+
+#[inline]
+fn duplicate_id(
+    message: &EncodedMessage<'_>,
+    route: &Route,
+    hub: &Hub,
+) -> Result<Option<Box<DuplicateId>>, Refusal> {
+    let window = route.rules.duplicate_window;
+    let Some(id) = property_key(message, DUPLICATE_ID).filter(|_| window > 0) else {
+        return Ok(None);
+    };
+    if id.len() > MAX_ID_SIZE {
+        let problem = format!("{DUPLICATE_ID} is over the limit of {MAX_ID_SIZE} bytes");
+        return Err(refusal(AmqpError::InvalidField, problem));
+    }
+    let limit = hub.settings.max_destinations;
+    if !hub.duplicates.lock().has_room(&route.destination, limit) {
+        let problem = format!("{limit} destinations have duplicate ids already (max_destinations)");
+        return Err(refusal(AmqpError::ResourceLimitExceeded, problem));
+    }
+    Ok(Some(Box::new(DuplicateId {
+        destination: route.destination.clone(),
+        id: id.into(),
+        window,
+    })))
+}
+
+#[cold]
+pub(super) fn malformed(cause: DecodeError) -> Refusal {
+    refusal(AmqpError::DecodeError, format!("the message is malformed: {cause}"))
+}
+
+impl Peer {
+    #[inline]
+    pub(super) fn handle_delivery(&mut self, delivery: Delivery) {
+        let (id, receipt) = (delivery.link, delivery.receipt);
+        self.activate(id);
+        let producer = match self.links.get_mut(id).map(|link| &mut link.role) {
+            Some(LinkRole::Producer(producer)) => producer,
+            Some(LinkRole::Coordinator(_)) => return self.handle_control(&delivery),
+            _ => return,
+        };
+        let publisher = self.client_id.as_deref().unwrap_or_default();
+        let send = producer.prepare(&delivery, publisher, &self.hub, self.now);
+        let can_reject = producer.can_reject;
+        match (delivery.state.as_deref(), send) {
+            (Some(DeliveryState::TransactionalState(state)), send) => {
+                self.send_in_transaction(&state.txn_id, &delivery, can_reject, send);
+            }
+            (_, Ok(send)) => {
+                self.work.add_send(send);
+                self.work.answers.push((receipt, Answer::Accepted));
+            }
+            (_, Err(refusal)) => self.reject(id, receipt, can_reject, refusal),
+        }
+    }
+
+    /// A peer that cannot be told through the outcome is told by the end of its link.
+    pub(super) fn reject(
+        &mut self,
+        link: LinkId,
+        receipt: Receipt,
+        can_reject: bool,
+        refusal: Refusal,
+    ) {
+        tracing::debug!(reason = ?refusal.description, "rejected a message");
+        if can_reject && !receipt.is_presettled() {
+            self.work.answers.push((receipt, Answer::rejected(*refusal)));
+        } else {
+            self.amqp.detach(link, true, Some(*refusal));
+        }
+    }
+
+    /// Keeps a producer's credit at what there is room for.
+    pub(super) fn serve_producer(&mut self, id: LinkId) {
+        if self.pending_bytes as u64 >= CREDIT_BYTES {
+            // A turn follows each sync.
+            return self.activate(id);
+        }
+        let signal = self.signal(id);
+        let Some(LinkRole::Producer(producer)) = self.links.get(id).map(|link| &link.role) else {
+            return;
+        };
+        let size = producer.typical_size.unwrap_or(ASSUMED_SIZE);
+        let bytes = self.hub.memory.free(&signal).min(CREDIT_BYTES);
+        let in_queues =
+            producer.limited.as_ref().map_or(u64::MAX, |targets| targets.room(size, &signal));
+        let room = bytes.div_ceil(size).min(in_queues).min(MAX_CREDIT) as u32;
+
+        // Credit is renewed in large steps, and taken back only when it is far too much.
+        let credit = self.amqp.credit(id);
+        if (credit <= room / 2 || credit / 2 > room || room == 0) && credit != room {
+            self.amqp.grant(id, room);
+        }
+    }
+}
