@@ -41,14 +41,18 @@ impl SectionKind {
         self as u64
     }
 
-    #[inline]
+    #[inline(always)]
     fn of(descriptor: DescriptorRef<'_>) -> Option<Self> {
-        let known = match descriptor {
-            DescriptorRef::Code(code @ 0x70..=0x78) => Self::ALL.get(code as usize - 0x70),
+        match descriptor {
+            DescriptorRef::Code(code @ 0x70..=0x78) => Some(Self::ALL[code as usize - 0x70].0),
             DescriptorRef::Code(_) => None,
-            DescriptorRef::Name(name) => Self::ALL.iter().find(|(_, known)| *known == name),
-        };
-        known.map(|(kind, _)| *kind)
+            DescriptorRef::Name(name) => Self::named(name),
+        }
+    }
+
+    #[cold]
+    fn named(name: &str) -> Option<Self> {
+        Self::ALL.iter().find(|(_, known)| *known == name).map(|(kind, _)| *kind)
     }
 }
 
@@ -280,12 +284,14 @@ impl Encode for Header {
     #[inline]
     fn encode(&self, out: &mut Vec<u8>) {
         Writer::new(out).composite(SectionKind::Header.descriptor(), |fields| {
-            fields
-                .put(self.durable.then_some(true))
-                .put((self.priority != Priority::default()).then_some(self.priority.0))
-                .put(self.ttl)
-                .put(self.first_acquirer.then_some(true))
-                .put((self.delivery_count > 0).then_some(self.delivery_count));
+            fields.put(self.durable.then_some(true));
+            if *self != (Self { durable: self.durable, ..Self::default() }) {
+                fields
+                    .put((self.priority != Priority::default()).then_some(self.priority.0))
+                    .put(self.ttl)
+                    .put(self.first_acquirer.then_some(true))
+                    .put((self.delivery_count > 0).then_some(self.delivery_count));
+            }
         });
     }
 }

@@ -41,16 +41,21 @@ impl<'a> Writer<'a> {
     }
 
     /// Appends a described value: `value` must write exactly one.
-    #[inline]
+    #[inline(always)]
     pub fn described(&mut self, descriptor: u64, value: impl FnOnce(&mut Writer<'_>)) -> &mut Self {
-        self.out.push(code::DESCRIBED);
-        descriptor.encode(self.out);
+        match u8::try_from(descriptor) {
+            Ok(small) => self.out.extend_from_slice(&[code::DESCRIBED, code::SMALL_ULONG, small]),
+            Err(_) => {
+                self.out.push(code::DESCRIBED);
+                descriptor.encode(self.out);
+            }
+        }
         value(&mut Writer::new(self.out));
         self.counted()
     }
 
     /// Appends a list of what `items` writes.
-    #[inline]
+    #[inline(always)]
     pub fn list(&mut self, items: impl FnOnce(&mut Writer<'_>)) -> &mut Self {
         self.compound(code::LIST8, items)
     }
@@ -66,13 +71,13 @@ impl<'a> Writer<'a> {
     }
 
     /// Appends a map: `entries` writes keys and values in turn.
-    #[inline]
+    #[inline(always)]
     pub fn map(&mut self, entries: impl FnOnce(&mut Writer<'_>)) -> &mut Self {
         self.compound(code::MAP8, entries)
     }
 
     /// Appends a described list of fields, without its trailing nulls.
-    #[inline]
+    #[inline(always)]
     pub fn composite(
         &mut self,
         descriptor: u64,
@@ -87,7 +92,7 @@ impl<'a> Writer<'a> {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn compound(&mut self, short_code: u8, items: impl FnOnce(&mut Writer<'_>)) -> &mut Self {
         let start = self.out.len();
         self.out.extend_from_slice(&[short_code, 0, 0]);
@@ -102,15 +107,12 @@ impl<'a> Writer<'a> {
             self.out[start + 1] = size;
             self.out[start + 2] = count as u8;
         } else {
-            let mut head = [short_code | code::WIDE; 9];
-            head[1..5].copy_from_slice(&(content as u32 + 4).to_be_bytes());
-            head[5..].copy_from_slice(&(count as u32).to_be_bytes());
-            self.out.splice(start..start + 3, head);
+            widen(self.out, start, count);
         }
         self.counted()
     }
 
-    #[inline]
+    #[inline(always)]
     fn counted(&mut self) -> &mut Self {
         self.count += 1;
         self.trailing_nulls = 0;
@@ -118,13 +120,25 @@ impl<'a> Writer<'a> {
     }
 }
 
-#[inline(always)]
-pub(crate) fn put_fixed<const N: usize>(out: &mut Vec<u8>, code: u8, data: [u8; N]) {
-    out.push(code);
-    out.extend_from_slice(&data);
+/// Gives the list or map at `start`, which ends `out`, four bytes each for its size and count.
+#[inline(never)]
+fn widen(out: &mut Vec<u8>, start: usize, count: usize) {
+    let content = out.len() - start - 3;
+    let mut head = [out[start] | code::WIDE; 9];
+    head[1..5].copy_from_slice(&(content as u32 + 4).to_be_bytes());
+    head[5..].copy_from_slice(&(count as u32).to_be_bytes());
+    out.splice(start..start + 3, head);
 }
 
-#[inline]
+#[inline(always)]
+pub(crate) fn put_fixed<const N: usize>(out: &mut Vec<u8>, code: u8, data: [u8; N]) {
+    // One append, so that the capacity is checked once.
+    let mut bytes = [code; 17];
+    bytes[1..=N].copy_from_slice(&data);
+    out.extend_from_slice(&bytes[..=N]);
+}
+
+#[inline(always)]
 fn put_sized(out: &mut Vec<u8>, short_code: u8, data: &[u8]) {
     put_size(out, short_code, data.len());
     out.extend_from_slice(data);
@@ -146,7 +160,7 @@ pub struct Joined<'a>(pub &'a str, pub &'a str);
 macro_rules! encode {
     ($($type:ty => |$value:pat_param, $out:ident| $body:expr;)+) => {$(
         impl Encode for $type {
-            #[inline]
+            #[inline(always)]
             fn encode(&self, $out: &mut Vec<u8>) {
                 let $value = self;
                 $body
@@ -189,7 +203,9 @@ encode! {
     String => |text, out| text.as_str().encode(out);
     Joined<'_> => |Joined(start, end), out| {
         put_size(out, code::STRING8, start.len() + end.len());
-        out.extend_from_slice(start.as_bytes());
+        if !start.is_empty() {
+            out.extend_from_slice(start.as_bytes());
+        }
         out.extend_from_slice(end.as_bytes());
     };
     Uuid => |id, out| put_fixed(out, code::UUID, *id.as_inner());

@@ -22,7 +22,7 @@ pub type AmqpBody = Body<AmqpValue>;
 pub type AmqpMessage = messaging::Message<AmqpBody>;
 
 impl Message {
-    /// The message for fe2o3-amqp's `Sender`, with the sections that [`encode`](Self::encode) writes.
+    /// What [`encode`](Self::encode) writes, as a message for fe2o3-amqp's `Sender`.
     pub fn to_amqp(&self, headers: &SendHeaders<'_>) -> Result<AmqpMessage> {
         let mut payload = Vec::new();
         self.encode(headers, &mut payload)?;

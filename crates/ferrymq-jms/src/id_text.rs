@@ -72,7 +72,7 @@ impl<'a> Decode<'a> for WireId<'a> {
 }
 
 impl Encode for WireId<'_> {
-    #[inline]
+    #[inline(always)]
     fn encode(&self, out: &mut Vec<u8>) {
         match *self {
             Self::String(text) => text.encode(out),

@@ -45,7 +45,7 @@ pub fn from_control<T: DeserializeOwned>(encoded: Encoded<'_>) -> Result<T> {
 /// and would take bytes that were checked as data for sizes and nesting.
 ///
 /// An empty array becomes null, which in a field means the same (AMQP 1.0, 1.4). An array that is a
-/// map key, or holds anything but plain scalars, becomes a list; no field of the protocol is either.
+/// map key, or holds anything but plain scalars, becomes a list; no protocol field is either.
 fn simplify_arrays(value: &mut Value) {
     match value {
         Value::Array(items) => match items.0.first() {

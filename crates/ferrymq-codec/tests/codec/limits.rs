@@ -28,9 +28,13 @@ fn peak_memory_to_decode(bytes: &[u8]) -> usize {
     usage.bytes_max as usize
 }
 
-/// Room for a few copies of a `Value` per byte, and for one short array of empty elements.
+/// Room for a few copies of a `Value` per byte, and for a one-byte count of empty elements.
 fn memory_allowed(bytes: &[u8]) -> usize {
     4 * size_of::<Value>() * (bytes.len() + 256)
+}
+
+fn samples() -> Vec<Vec<u8>> {
+    [frames::samples(), vec![sections::sample()]].concat()
 }
 
 fn nested_lists(depth: usize) -> Vec<u8> {
@@ -66,7 +70,7 @@ proptest! {
 
     #[test]
     fn damaged_frames_and_messages_cost_little(
-        bytes in damaged(prop::sample::select([frames::samples(), vec![sections::sample()]].concat())),
+        bytes in damaged(prop::sample::select(samples())),
     ) {
         prop_assert!(peak_memory_to_decode(&bytes) <= memory_allowed(&bytes));
     }
@@ -76,8 +80,11 @@ proptest! {
     #![proptest_config(seeded(300))]
 
     #[test]
-    fn a_damaged_value_that_passes_the_check_decodes(bytes in damaged(any_value().prop_map(encoded))) {
-        prop_assert_eq!(check(&bytes).err(), Encoded::whole(&bytes).and_then(Encoded::to_value).err());
+    fn a_damaged_value_that_passes_the_check_decodes(
+        bytes in damaged(any_value().prop_map(encoded)),
+    ) {
+        let decoded = Encoded::whole(&bytes).and_then(Encoded::to_value);
+        prop_assert_eq!(check(&bytes).err(), decoded.err());
     }
 
     #[test]

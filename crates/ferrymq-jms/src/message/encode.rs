@@ -110,10 +110,14 @@ impl Message {
                 .put(self.wire_content_type().map(SymbolRef))
                 .put(self.content_encoding().map(SymbolRef))
                 .put(later(sent_at, headers.time_to_live).map(Timestamp::from_milliseconds))
-                .put(headers.timestamped.then_some(Timestamp::from_milliseconds(sent_at)))
-                .put(&properties.group_id)
-                .put(properties.group_sequence.map(|sequence| sequence.get().cast_unsigned()))
-                .put(&properties.reply_to_group_id);
+                .put(headers.timestamped.then_some(Timestamp::from_milliseconds(sent_at)));
+            let sequence = properties.group_sequence.map(|sequence| sequence.get().cast_unsigned());
+            if properties.group_id.is_some()
+                || sequence.is_some()
+                || properties.reply_to_group_id.is_some()
+            {
+                fields.put(&properties.group_id).put(sequence).put(&properties.reply_to_group_id);
+            }
         });
     }
 

@@ -118,12 +118,12 @@ macro_rules! text_headers {
             self.$name.as_deref()
         }
 
-        #[doc = concat!("Sets or removes [`", stringify!($name), "`](Self::", stringify!($name), ").")]
+        #[doc = concat!("Sets or removes [`Self::", stringify!($name), "`].")]
         pub fn $set(&mut self, text: Option<String>) {
             self.$name = text;
         }
 
-        #[doc = concat!("The message with this [`", stringify!($name), "`](Self::", stringify!($name), ").")]
+        #[doc = concat!("The message with this [`Self::", stringify!($name), "`].")]
         #[must_use]
         pub fn $with(mut self, text: impl Into<String>) -> Self {
             self.$name = Some(text.into());
@@ -170,7 +170,7 @@ impl Message {
         Ok(())
     }
 
-    /// The message with this JMSCorrelationID; see [`set_correlation_id`](Self::set_correlation_id).
+    /// The message with this JMSCorrelationID; see [`Self::set_correlation_id`].
     pub fn with_correlation_id(mut self, id: impl AsRef<str>) -> Result<Self> {
         self.set_correlation_id(Some(id.as_ref()))?;
         Ok(self)

@@ -1,7 +1,7 @@
 //! Serde data to AMQP values that Java has types for.
 //!
-//! `serde_amqp` writes a struct as a list, an enum by its index and integers as unsigned types, none
-//! of which a Java consumer could make sense of.
+//! `serde_amqp` writes a struct as a list, an enum by its index and integers as unsigned types,
+//! none of which a Java consumer could make sense of.
 
 use ferrymq_codec::MAX_DEPTH;
 use serde::Serialize;
