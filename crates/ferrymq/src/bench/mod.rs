@@ -37,12 +37,10 @@ enum Side {
     Receiving,
 }
 
-pub fn run(options: Options) -> Result<()> {
+pub async fn run(options: Options) -> Result<()> {
     options.validate()?;
     let json = options.json;
-    let mut runtime = tokio::runtime::Builder::new_multi_thread();
-    runtime.worker_threads(options.threads.into()).enable_all();
-    let report = runtime.build()?.block_on(measure(options))?;
+    let report = measure(options).await?;
     let text = if json { serde_json::to_string(&report)? } else { report.to_string() };
     Ok(writeln!(io::stdout(), "{text}")?)
 }

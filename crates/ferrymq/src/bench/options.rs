@@ -8,6 +8,7 @@ use clap::{Args, value_parser};
 use ferrymq_jms::Destination;
 
 use super::payload::STAMP_SIZE;
+use crate::remote::Remote;
 
 const MAX_SIZE: ByteSize = ByteSize::mib(100);
 const DEFAULT_DURATION: Duration = Duration::from_secs(5);
@@ -20,9 +21,8 @@ pub struct Options {
     /// The AMQP address of a queue, used as it stands, such as /queues/orders
     #[arg(long, conflicts_with = "destination")]
     pub address: Option<String>,
-    /// amqp://[USER:PASSWORD@]HOST[:PORT]
-    #[arg(long, env = "AMQP_URL", hide_env_values = true, default_value = "amqp://127.0.0.1:5672")]
-    pub url: String,
+    #[command(flatten)]
+    pub remote: Remote,
 
     /// Send this many messages, over all producers
     #[arg(long, value_parser = value_parser!(u64).range(1..1 << 40), conflicts_with = "duration")]

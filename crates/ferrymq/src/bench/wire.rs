@@ -34,7 +34,7 @@ pub struct Wire {
 
 impl Wire {
     pub async fn open(options: &Options) -> Result<Self> {
-        let url = Url::parse(&options.url).context("the URL is malformed")?;
+        let url = Url::parse(&options.remote.url).context("the URL is malformed")?;
         let host = url.host_str().filter(|_| url.scheme() == "amqp" && url.query().is_none());
         let host = host.context("the URL must be amqp://[USER:PASSWORD@]HOST[:PORT]")?;
         let address = format!("{host}:{}", url.port().unwrap_or(DEFAULT_PORT));
