@@ -1,7 +1,9 @@
 //! The `ferrymq` command.
 
 mod bench;
+mod broker;
 mod compose;
+mod demo;
 mod format;
 mod input;
 mod receive;
@@ -27,6 +29,8 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 #[derive(Debug, Parser)]
 #[command(version, about)]
 enum Command {
+    /// Run the broker
+    Broker(broker::Options),
     /// Send messages, and wait until the broker has confirmed them
     Send(send::Send),
     /// Take messages from a queue or topic, and write them out
@@ -37,6 +41,8 @@ enum Command {
     Request(send::Request),
     /// Delete a durable subscription and its messages
     Unsubscribe(receive::Unsubscribe),
+    /// Show each type of message on an embedded broker
+    Demo,
     /// Load any AMQP 1.0 broker, verify what arrives, and report rate and latency
     Bench(bench::Options),
 }
@@ -53,20 +59,23 @@ fn main() -> ExitCode {
 
 fn run(command: Command) -> Result<()> {
     let mut runtime = tokio::runtime::Builder::new_multi_thread();
-    let log_level = "warn";
+    let log_level = if matches!(command, Command::Broker(_)) { "info" } else { "warn" };
     start_logging(log_level).context("bad RUST_LOG")?;
     match &command {
+        Command::Broker(_) => &mut runtime,
         Command::Bench(options) => runtime.worker_threads(options.threads.into()),
         _ => runtime.worker_threads(1),
     };
     let runtime = runtime.enable_all().build()?;
     let result = runtime.block_on(async {
         match command {
+            Command::Broker(options) => broker::run(options).await,
             Command::Send(send) => send.run().await,
             Command::Receive(receive) => receive.run().await,
             Command::Browse(browse) => browse.run().await,
             Command::Request(request) => request.run().await,
             Command::Unsubscribe(unsubscribe) => unsubscribe.run().await,
+            Command::Demo => demo::run().await,
             Command::Bench(options) => bench::run(options).await,
         }
     });
