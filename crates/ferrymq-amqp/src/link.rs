@@ -12,6 +12,8 @@ pub(crate) struct Link {
     pub session: SessionId,
     pub name: String,
     pub sends: bool,
+    /// We asked for it, and the peer answered.
+    pub is_ours: bool,
     pub handle: u32,
     pub remote_handle: Option<u32>,
     pub attach_sent: bool,
@@ -46,6 +48,7 @@ impl Link {
             session,
             name,
             sends,
+            is_ours: false,
             handle,
             remote_handle: None,
             attach_sent: false,

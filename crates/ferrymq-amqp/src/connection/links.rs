@@ -21,6 +21,7 @@ impl<T> Connection<T> {
             self.detach(earlier.id, earlier.closed_by_peer, None);
         }
         let id = self.add_link(session, key)?;
+        self.links[id.index as usize].is_ours = true;
         self.accept(id, attach);
         Ok(id)
     }
@@ -71,6 +72,13 @@ impl<T> Connection<T> {
         if error.is_some() {
             self.report_detached(id, false, Cause::Local(error));
         }
+    }
+
+    /// Detaches a link on the engine's own decision. A consumer of ours is not closed, since that
+    /// would delete its durable subscription.
+    pub(super) fn break_link(&mut self, id: LinkId, error: Error) {
+        let is_consumer = self.link(id).is_some_and(|link| link.is_ours && !link.sends);
+        self.detach(id, !is_consumer, Some(error));
     }
 
     /// The session of a link.
@@ -146,7 +154,7 @@ impl<T> Connection<T> {
         let earlier = self.link_named(&key).map(|link| (link.id, link.remote_handle.is_some()));
         if let Some((earlier, true)) = earlier {
             let error = error(LinkError::Stolen, "another link of this name was attached");
-            self.detach(earlier, true, Some(error));
+            self.break_link(earlier, error);
         }
         let added = self.add_link(session, key.clone());
         let id = added.map_err(|why| fatal(AmqpError::ResourceLimitExceeded, why.to_string()))?;

@@ -303,7 +303,7 @@ impl<T> Connection<T> {
     #[cold]
     fn punish(&mut self, violation: Violation) {
         match violation {
-            Violation::Link(link, error) => self.detach(link, true, Some(error)),
+            Violation::Link(link, error) => self.break_link(link, error),
             Violation::Session(session, error) => self.end(session, Some(error)),
             Violation::Connection(error) => self.abort(error),
         }

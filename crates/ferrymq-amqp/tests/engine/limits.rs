@@ -44,6 +44,21 @@ fn a_message_over_the_limit_ends_only_its_link() {
 }
 
 #[test]
+fn a_message_over_the_limit_does_not_close_our_subscription() {
+    let mut pair = Pair::open_with(Config { max_message_size: 100, ..config() }, config());
+    let session = pair.session();
+    let (receiver, sender) = pair.attach(session, attach("durable", 0, Role::Receiver));
+    pair.client.grant(receiver, 1);
+    pair.run();
+    pair.server.send_body(sender, &payload(101), Some(1));
+    pair.run();
+    expect_events!(pair.server, [Event::Credit(_), Event::Detached(link)] => {
+        assert_eq!(condition_of(&link.cause), LinkError::MessageSizeExceeded.into());
+        assert!(!link.closed && link.unsettled == [1]);
+    });
+}
+
+#[test]
 fn half_received_messages_share_a_limit() {
     let mut script = Script::configured(Config { max_message_size: 100, ..config() });
     for handle in 0..4 {
