@@ -1,7 +1,7 @@
 //! Where the bodies to send come from: an argument, files or standard input.
 
 use std::collections::VecDeque;
-use std::io::Cursor;
+use std::io::{self, Cursor, IsTerminal};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
@@ -57,7 +57,7 @@ impl Input {
         }
         let current = match text.or(is_empty.then(String::new)) {
             Some(text) => Some(Source::new("the text", Cursor::new(text))),
-            None => file.is_empty().then(|| Source::new("standard input", tokio::io::stdin())),
+            None => file.is_empty().then(Source::standard_input),
         };
         Ok(Bodies { body_type, by_line: lines, current, files: file.into() })
     }
@@ -92,6 +92,13 @@ impl Source {
     fn new(name: impl ToString, reader: impl AsyncRead + Unpin + 'static) -> Self {
         let reader = BufReader::with_capacity(BUFFER_SIZE, Box::new(reader) as Box<_>);
         Self { name: name.to_string(), reader, line: 0 }
+    }
+
+    fn standard_input() -> Self {
+        if io::stdin().is_terminal() {
+            eprintln!("Reading from the terminal; Ctrl-D ends the input");
+        }
+        Self::new("standard input", tokio::io::stdin())
     }
 
     /// All that is left, or the next line that is not empty.

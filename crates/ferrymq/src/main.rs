@@ -18,6 +18,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use clap::Parser;
+use tokio::runtime::Builder;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
@@ -58,15 +59,15 @@ fn main() -> ExitCode {
 }
 
 fn run(command: Command) -> Result<()> {
-    let mut runtime = tokio::runtime::Builder::new_multi_thread();
     let log_level = if matches!(command, Command::Broker(_)) { "info" } else { "warn" };
     start_logging(log_level).context("bad RUST_LOG")?;
-    match &command {
-        Command::Broker(_) => &mut runtime,
-        Command::Bench(options) => runtime.worker_threads(options.threads.into()),
-        _ => runtime.worker_threads(1),
-    };
-    let runtime = runtime.enable_all().build()?;
+    let runtime = match &command {
+        Command::Broker(_) => Builder::new_multi_thread().enable_all().build(),
+        Command::Bench(options) => {
+            Builder::new_multi_thread().worker_threads(options.threads.into()).enable_all().build()
+        }
+        _ => Builder::new_current_thread().enable_all().build(),
+    }?;
     let result = runtime.block_on(async {
         match command {
             Command::Broker(options) => broker::run(options).await,

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
 use ferrymq_codec::types::messaging::Header;
-use ferrymq_codec::{SectionKind, Sections, Writer};
+use ferrymq_codec::{Encode, SectionKind, Sections, Writer};
 
 use super::Options;
 
@@ -63,7 +63,8 @@ pub fn selector(shard: u16) -> String {
 /// Writes and checks the messages of one run.
 #[derive(Debug)]
 pub struct Payloads {
-    /// For each shard, the encoded message up to the stamp.
+    header: Vec<u8>,
+    /// For each shard, the bare message up to the stamp.
     heads: Vec<Vec<u8>>,
     fillers: [Bytes; FILLERS],
 }
@@ -82,20 +83,38 @@ impl Payloads {
         });
         let data_head = &data[..data.len() - options.size];
         let heads = (0..options.shards())
-            .map(|shard| [&leading_sections(options, shard as i32), data_head].concat())
+            .map(|shard| [&properties(options, shard as i32), data_head].concat())
             .collect();
-        Self { heads, fillers }
+        let mut header = Vec::new();
+        Header { durable: options.persistent, ..Header::default() }.encode(&mut header);
+        Self { header, heads, fillers }
     }
 
     /// Puts the start of a message in `head`, and returns the rest.
     pub fn write(&self, stamp: Stamp, head: &mut Vec<u8>) -> &Bytes {
-        head.clone_from(&self.heads[(stamp.sequence % self.heads.len() as u64) as usize]);
+        head.clone_from(&self.header);
+        head.extend_from_slice(self.head(stamp));
         head.extend_from_slice(&stamp.to_bytes());
         self.filler(stamp)
     }
 
     /// The stamp of an intact message, or `None` for one that was sent before `start`.
     pub fn read(&self, message: &[u8], start: u64) -> Result<Option<Stamp>> {
+        match self.read_unchanged(message) {
+            Some(stamp) if stamp.sent_at >= start => Ok(Some(stamp)),
+            _ => self.read_sections(message, start),
+        }
+    }
+
+    /// Most brokers pass the bare message on as it is, and then comparing its bytes is enough.
+    fn read_unchanged(&self, message: &[u8]) -> Option<Stamp> {
+        let (rest, filler) = message.split_at(message.len().checked_sub(self.fillers[0].len())?);
+        let (rest, stamp) = rest.split_last_chunk()?;
+        let stamp = Stamp::from_bytes(*stamp);
+        (filler == self.filler(stamp) && rest.ends_with(self.head(stamp))).then_some(stamp)
+    }
+
+    fn read_sections(&self, message: &[u8], start: u64) -> Result<Option<Stamp>> {
         let sections = Sections::parse(message).context("a message arrived malformed")?;
         let body = sections.body().next().and_then(|body| body.value.get::<&[u8]>().ok()?);
         let parts = body.and_then(<[u8]>::split_first_chunk);
@@ -116,15 +135,18 @@ impl Payloads {
         Ok(Some(stamp))
     }
 
+    fn head(&self, stamp: Stamp) -> &[u8] {
+        &self.heads[(stamp.sequence % self.heads.len() as u64) as usize]
+    }
+
     fn filler(&self, stamp: Stamp) -> &Bytes {
         &self.fillers[(stamp.sequence as usize + usize::from(stamp.producer)) % FILLERS]
     }
 }
 
-fn leading_sections(options: &Options, shard: i32) -> Vec<u8> {
+fn properties(options: &Options, shard: i32) -> Vec<u8> {
     let mut bytes = Vec::new();
     let mut sections = Writer::new(&mut bytes);
-    sections.put(Header { durable: options.persistent, ..Header::default() });
     sections.composite(SectionKind::Properties.descriptor(), |fields| {
         fields.put(()).put(()).put(()).put(SUBJECT);
     });
@@ -156,7 +178,8 @@ mod tests {
     fn a_message_reads_back_at_any_size() {
         for size in ["16", "255", "256", "1MiB"] {
             let (payloads, message) = payloads_and_message(&format!("--size {size} --selectors"));
-            assert_eq!(payloads.read(&message, 1000).unwrap(), Some(STAMP));
+            assert_eq!(payloads.read_unchanged(&message), Some(STAMP));
+            assert_eq!(payloads.read_sections(&message, 1000).unwrap(), Some(STAMP));
         }
     }
 

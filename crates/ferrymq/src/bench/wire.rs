@@ -6,16 +6,13 @@ use anyhow::{Context, Result, bail, ensure};
 use ferrymq_amqp::types::definitions::Role;
 use ferrymq_amqp::types::messaging::TargetArchetype;
 use ferrymq_amqp::types::performatives::Attach;
-use ferrymq_amqp::{Config, Connection, Credentials, Event, LinkId, SessionId, Transport};
+use ferrymq_amqp::{Config, Connection, Event, LinkId, SessionId, Transport};
+use ferrymq_client::ConnectionFactory;
 use ferrymq_jms::link::LinkNames;
-use percent_encoding::percent_decode_str;
 use tokio::net::TcpStream;
 use tokio::time::timeout;
-use url::Url;
 
 use super::Options;
-
-const DEFAULT_PORT: u16 = 5672;
 
 /// What an unsettled delivery was.
 #[derive(Debug, Clone, Copy)]
@@ -34,32 +31,26 @@ pub struct Wire {
 
 impl Wire {
     pub async fn open(options: &Options) -> Result<Self> {
-        let url = Url::parse(&options.remote.url).context("the URL is malformed")?;
-        let host = url.host_str().filter(|_| url.scheme() == "amqp" && url.query().is_none());
-        let host = host.context("the URL must be amqp://[USER:PASSWORD@]HOST[:PORT]")?;
-        let address = format!("{host}:{}", url.port().unwrap_or(DEFAULT_PORT));
-        let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
-        let credentials = match (url.username(), url.password().unwrap_or_default()) {
-            ("", "") => Credentials::Anonymous,
-            (user, secret) => {
-                Credentials::Plain { user: decode(user), password: decode(secret).into() }
-            }
-        };
-
+        let broker = ConnectionFactory::new(&options.remote.url)?;
+        let (host, port) = broker.address();
         let connect = async {
-            let stream = timeout(options.timeout, TcpStream::connect(&address)).await??;
+            let stream = timeout(options.timeout, TcpStream::connect((host, port))).await??;
             let config = Config::new(format!("ferrymq-bench-{}", uuid::Uuid::new_v4()));
             let mut wire = Self {
-                connection: Connection::client(config, credentials, Instant::now()),
+                connection: Connection::client(
+                    config,
+                    broker.credentials().clone(),
+                    Instant::now(),
+                ),
                 transport: Transport::tcp(stream)?,
                 names: LinkNames::default(),
                 patience: options.timeout,
             };
-            wire.connection.open(|open| open.hostname = Some(host.to_owned()));
+            wire.connection.open(|open| open.hostname = Some(broker.virtual_host().to_owned()));
             wire.wait_for(|event| matches!(event, Event::Opened(_))).await?;
             anyhow::Ok(wire)
         };
-        connect.await.with_context(|| format!("cannot connect to {address}"))
+        connect.await.with_context(|| format!("cannot connect to {host} port {port}"))
     }
 
     pub async fn begin(&mut self) -> Result<SessionId> {

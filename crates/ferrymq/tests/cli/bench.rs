@@ -74,3 +74,9 @@ fn a_silent_broker_is_given_up() {
     let address = listener.local_addr().unwrap();
     fails(&mut ferrymq(&format!("bench --timeout 100ms --url amqp://{address}")), "no answer");
 }
+
+#[test]
+fn a_stalled_run_is_given_up() {
+    let broker = Broker::start(Broker::command("--in-memory").env("FERRYMQ_MAX_MEMORY", "1MiB"));
+    fails(&mut broker.run("bench --consumers 0 --count 1000000 --timeout 1s"), "no progress in 1s");
+}

@@ -99,3 +99,11 @@ fn a_port_in_use_is_named() {
     let address = broker.url.trim_start_matches("amqp://");
     fails(&mut ferrymq(&format!("broker --in-memory --listen {address}")), address);
 }
+
+#[test]
+fn allow_anonymous_lifts_the_login() {
+    let mut command = Broker::command("--in-memory --allow-anonymous");
+    let broker = Broker::start(command.envs([("FERRYMQ_USER", "me"), ("FERRYMQ_PASSWORD", "x")]));
+    broker.fill("queue://q", "a");
+    assert_eq!(broker.take("queue://q"), "a\n");
+}
