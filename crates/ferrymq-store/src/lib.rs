@@ -23,6 +23,7 @@
 mod batch;
 mod commit;
 mod error;
+mod id_set;
 mod log;
 mod memory;
 mod message;

@@ -13,7 +13,7 @@ use crate::batch::Operation;
 use crate::message::PageBudget;
 use crate::store::report_refusal;
 use crate::{
-    Attempts, Batch, Commit, Failure, MessageId, PageLimit, QueueId, Store, StoreError,
+    Attempts, Attributes, Batch, Commit, Failure, MessageId, PageLimit, QueueId, Store, StoreError,
     StoredMessage,
 };
 
@@ -127,6 +127,32 @@ impl Store for MemoryStore {
 
     fn records(&self) -> Result<Vec<(Bytes, Bytes)>, StoreError> {
         Ok(self.contents()?.records.clone().into_iter().collect())
+    }
+
+    fn survey(
+        &self,
+        queue: QueueId,
+        visit: &mut dyn FnMut(MessageId, Attributes),
+    ) -> Result<(), StoreError> {
+        if let Some(queue) = self.contents()?.queues.get(&queue) {
+            queue.messages.values().for_each(|message| visit(message.id, message.attributes));
+        }
+        Ok(())
+    }
+
+    fn read(
+        &self,
+        queue: QueueId,
+        ids: &[MessageId],
+        max_bytes: usize,
+    ) -> Result<Vec<StoredMessage>, StoreError> {
+        let contents = self.contents()?;
+        let queue = contents.queues.get(&queue);
+        let mut budget = PageBudget::new(PageLimit { messages: ids.len(), bytes: max_bytes });
+        Ok((ids.iter().map_while(|id| queue?.messages.get(id)))
+            .take_while(|message| budget.admit(message.body.len()))
+            .cloned()
+            .collect())
     }
 
     fn read_page(

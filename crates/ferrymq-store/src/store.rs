@@ -5,7 +5,7 @@ use std::pin::Pin;
 
 use bytes::Bytes;
 
-use crate::{Batch, Commit, MessageId, PageLimit, QueueId, StoreError, StoredMessage};
+use crate::{Attributes, Batch, Commit, MessageId, PageLimit, QueueId, StoreError, StoredMessage};
 
 /// The future of [`Store::failed`].
 pub type Failure = Pin<Box<dyn Future<Output = StoreError> + Send>>;
@@ -34,6 +34,27 @@ pub trait Store: Debug + Send + Sync + 'static {
 
     /// Every record as key and value, in key order.
     fn records(&self) -> Result<Vec<(Bytes, Bytes)>, StoreError>;
+
+    /// Visits every message of `queue` in id order, without reading bodies. `visit` must not call
+    /// the store.
+    ///
+    /// `priority` and `deliver_at` are exact, and so is `expires_at` where `deliver_at` is set.
+    /// Elsewhere it may be too early. It is `None` only if the message never expires.
+    fn survey(
+        &self,
+        queue: QueueId,
+        visit: &mut dyn FnMut(MessageId, Attributes),
+    ) -> Result<(), StoreError>;
+
+    /// The messages `ids` of `queue`, in that order; ascending ids cost least. It stops before
+    /// the first that the queue does not have, and before one that would exceed `max_bytes`,
+    /// unless that is the first. A store may count a few bytes of overhead with each body.
+    fn read(
+        &self,
+        queue: QueueId,
+        ids: &[MessageId],
+        max_bytes: usize,
+    ) -> Result<Vec<StoredMessage>, StoreError>;
 
     /// The first messages of `queue` with ids above `after`, in id order.
     /// Only an empty page means that there are no more.

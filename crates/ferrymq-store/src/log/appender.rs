@@ -4,7 +4,7 @@ use std::mem;
 
 use super::disk::{File, Folder};
 use super::header::{FrameHeader, SegmentHeader};
-use super::index::Entry;
+use super::listing::{Entry, Listing};
 use super::payload;
 use super::tuning::Tuning;
 use crate::batch::Operation;
@@ -60,12 +60,13 @@ impl Appender {
         self.spilled + self.buffer.len() - FrameHeader::LEN
     }
 
-    /// Adds an operation to the open frame. An append gets `id`, and its place is returned.
+    /// Adds an operation to the open frame. An append gets `id`, and is added to `listing`.
     pub fn push(
         &mut self,
         operation: &Operation,
         id: MessageId,
-    ) -> Result<Option<Entry>, StoreError> {
+        listing: &mut Listing,
+    ) -> Result<(), StoreError> {
         if self.buffer.len() >= self.tuning.buffer_bytes {
             self.hash_buffer();
             self.write_buffer()?;
@@ -73,7 +74,10 @@ impl Appender {
             self.buffer.clear();
         }
         let placed = payload::encode(&mut self.buffer, operation, id, self.header.salt);
-        Ok(placed.map(|placed| Entry::new(self.len + self.spilled as u64, placed)))
+        if let (Some(placed), Operation::Append(_, attributes, _)) = (placed, operation) {
+            listing.push(Entry::new(self.len + self.spilled as u64, placed), attributes);
+        }
+        Ok(())
     }
 
     /// Writes the open frame, unless it is empty. A frame that fits the buffer takes one call.

@@ -3,16 +3,15 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use roaring::RoaringTreemap;
 use smallvec::SmallVec;
 
 use super::appender::Appender;
-use super::contents::ids_within;
 use super::header::{SegmentHeader, SegmentName};
 use super::segment::{OpenSegment, Segment};
 use super::state::Shared;
 use super::tuning::Tuning;
 use crate::batch::Operation;
+use crate::id_set::IdSet;
 use crate::{MessageId, StoreError};
 
 /// Nothing is copied for space until this many segments' worth is dead. A queue that is drained
@@ -76,7 +75,7 @@ pub fn plan(segments: &[Usage], tuning: &Tuning) -> Vec<Range<usize>> {
 pub fn merge(
     shared: &Shared,
     run: &[Arc<Segment>],
-    live: &RoaringTreemap,
+    live: &IdSet,
 ) -> Result<Option<Segment>, StoreError> {
     let name = SegmentName { generation: run[0].name.generation + 1, ..run[0].name };
     let header = SegmentHeader::new(name, 1, MessageId(*run[0].ids.start()));
@@ -84,11 +83,11 @@ pub fn merge(
     let mut appender = Appender::create(&shared.folder, header, tuning)?;
     let mut merged = OpenSegment::new(header);
     for segment in run {
-        let entries = segment.locate(&shared.folder, ids_within(live, segment.ids.clone()))?;
+        let entries = segment.locate(&shared.folder, live.within(segment.ids.clone()))?;
         segment.read(&shared.folder, &entries, |message| {
             // The checkpoint says which queues hold the message.
             let append = Operation::Append(message.body, message.attributes, SmallVec::new());
-            merged.entries.extend(appender.push(&append, message.id)?);
+            appender.push(&append, message.id, &mut merged.listing)?;
             if appender.payload_len() >= tuning.frame_bytes {
                 appender.end_frame()?;
                 // A small sync holds up the writer's own syncs less than one large one.

@@ -1,24 +1,25 @@
 //! What the log amounts to: queues, the ids waiting in each, and records. Bodies stay on disk.
 
 use std::collections::BTreeMap;
-use std::ops::RangeInclusive;
 
 use bytes::Bytes;
-use roaring::{MultiOps, RoaringTreemap};
 
 use crate::batch::Operation;
+use crate::id_set::IdSet;
 use crate::{Attempts, MessageId, QueueId};
 
 #[derive(Clone, Default)]
 pub struct Contents {
     pub queues: BTreeMap<QueueId, Queue>,
     pub records: BTreeMap<Bytes, Bytes>,
+    /// Whether every queue counts as defined. `queues` then lists those that hold messages.
+    pub has_every_queue: bool,
 }
 
 #[derive(Clone, Default)]
 pub struct Queue {
     pub definition: Bytes,
-    pub messages: RoaringTreemap,
+    pub messages: IdSet,
     /// Only for the messages that have some.
     pub attempts: BTreeMap<MessageId, Attempts>,
 }
@@ -41,19 +42,25 @@ impl Contents {
             Operation::Append(_, _, queues) => {
                 for queue in queues {
                     if let Some(queue) = self.queues.get_mut(queue) {
-                        queue.messages.insert(id.0);
+                        queue.messages.push(id);
+                    } else if self.has_every_queue {
+                        self.queues.entry(*queue).or_default().messages.push(id);
                     }
                 }
             }
-            Operation::Remove(queue, message) => {
-                if let Some(queue) = self.queues.get_mut(queue) {
+            Operation::Remove(queue_id, message) => {
+                if let Some(queue) = self.queues.get_mut(queue_id) {
                     queue.attempts.remove(message);
-                    return u64::from(queue.messages.remove(message.0) && *message < old_below);
+                    let was_there = queue.messages.remove(*message);
+                    if self.has_every_queue && queue.messages.is_empty() {
+                        self.queues.remove(queue_id);
+                    }
+                    return u64::from(was_there && *message < old_below);
                 }
             }
             Operation::SetAttempts(queue, message, attempts) => {
                 if let Some(queue) = self.queues.get_mut(queue)
-                    && queue.messages.contains(message.0)
+                    && queue.messages.contains(*message)
                 {
                     queue.attempts.insert(*message, *attempts);
                 }
@@ -68,24 +75,7 @@ impl Contents {
     }
 
     /// The messages that some queue holds. One that has left this set never returns to it.
-    pub fn live_messages(&self) -> RoaringTreemap {
-        self.queues.values().map(|queue| &queue.messages).union()
+    pub fn live_messages(&self) -> IdSet {
+        IdSet::union(self.queues.values().map(|queue| &queue.messages))
     }
-}
-
-/// The members of `set` within `range`, ascending.
-pub fn ids_within(
-    set: &RoaringTreemap,
-    range: RangeInclusive<u64>,
-) -> impl Iterator<Item = MessageId> {
-    let (first, last) = range.into_inner();
-    set.bitmaps()
-        .map(|(high, bitmap)| (u64::from(high) << 32, bitmap))
-        .filter_map(move |(base, bitmap)| {
-            let from = u32::try_from(first.saturating_sub(base)).ok()?;
-            Some(bitmap.range(from..).map(move |low| base | u64::from(low)))
-        })
-        .flatten()
-        .take_while(move |id| *id <= last)
-        .map(MessageId)
 }

@@ -140,6 +140,11 @@ impl File {
         Stream { file: &*self.inner, offset, end }
     }
 
+    /// Writes the file from its start, in large pieces.
+    pub fn writer(&self) -> FileWriter<'_> {
+        FileWriter { file: self, written: 0, buffer: Vec::new() }
+    }
+
     pub fn read_error(&self, offset: u64, error: io::Error) -> StoreError {
         match error.kind() {
             ErrorKind::UnexpectedEof => self.damaged(offset, "the file is cut"),
@@ -164,6 +169,34 @@ impl File {
 
     pub fn damaged(&self, offset: u64, cause: impl Into<String>) -> StoreError {
         StoreError::Damaged { file: self.path.clone(), offset, cause: cause.into() }
+    }
+}
+
+pub struct FileWriter<'a> {
+    file: &'a File,
+    written: u64,
+    buffer: Vec<u8>,
+}
+
+impl FileWriter<'_> {
+    const PIECE_LEN: usize = 256 << 10;
+
+    pub fn position(&self) -> u64 {
+        self.written + self.buffer.len() as u64
+    }
+
+    pub fn write(&mut self, bytes: &[u8]) -> Result<(), StoreError> {
+        if self.buffer.len() >= Self::PIECE_LEN {
+            self.file.write_at(&self.buffer, self.written)?;
+            self.written = self.position();
+            self.buffer.clear();
+        }
+        self.buffer.extend_from_slice(bytes);
+        Ok(())
+    }
+
+    pub fn finish(self) -> Result<(), StoreError> {
+        self.file.write_at(&self.buffer, self.written)
     }
 }
 

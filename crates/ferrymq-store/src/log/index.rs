@@ -1,11 +1,14 @@
-//! Where each message of a segment is: in memory at first, in an index file once it is sealed.
+//! The index file of a sealed segment: where each message is, and then its [`Outline`].
 
 use bytes::BufMut;
 
+use super::contents::Contents;
 use super::disk::{Access, File, Folder};
 use super::encoding::{CHECKSUM_LEN, Decoder, Salt};
-use super::header::SegmentName;
-use super::payload::Placed;
+use super::listing::{Entry, Listing};
+use super::outline::{Outline, Section};
+use super::segment::Segment;
+use crate::id_set::IdSet;
 use crate::{MessageId, StoreError};
 
 const ENTRY_LEN: usize = 16;
@@ -13,66 +16,60 @@ const ENTRY_LEN: usize = 16;
 const BLOCK_ENTRIES: usize = 64;
 const BLOCK_LEN: usize = BLOCK_ENTRIES * ENTRY_LEN + CHECKSUM_LEN;
 
-/// The place of one message in its segment file.
-#[derive(Clone, Copy)]
-pub struct Entry {
-    pub id: MessageId,
-    pub offset: u32,
-    pub len: u32,
-}
-
-impl Entry {
-    /// For a message placed in a buffer that starts at `base` in the file.
-    pub fn new(base: u64, (id, range): Placed) -> Self {
-        // The limits on segments and batches keep a file far below 4 GiB.
-        Self { id, offset: (base + range.start as u64) as u32, len: range.len() as u32 }
-    }
-
-    pub fn end(&self) -> u32 {
-        self.offset + self.len
-    }
-
-    pub fn find(entries: &[Self], id: MessageId) -> Option<Self> {
-        let position = entries.binary_search_by_key(&id, |entry| entry.id).ok()?;
-        Some(entries[position])
-    }
-}
-
 /// What memory holds of an index file.
 #[derive(Clone)]
 pub struct SparseIndex {
     pub entries: usize,
     /// The first id of each block.
     pub block_starts: Vec<MessageId>,
+    pub outline: Outline,
 }
 
 impl SparseIndex {
-    /// Writes and syncs an index file. Its name is durable after the folder's next sync.
+    /// Writes and syncs the index of the segment's `live` messages. Its name is durable after the
+    /// folder's next sync.
     pub fn write(
         folder: &Folder,
-        name: SegmentName,
-        salt: Salt,
-        entries: &[Entry],
+        segment: &Segment,
+        listing: &Listing,
+        live: &IdSet,
+        contents: &Contents,
     ) -> Result<Self, StoreError> {
-        let blocks = entries.chunks(BLOCK_ENTRIES);
-        let block_starts = blocks.clone().map(|block| block[0].id).collect();
-        let mut out = Vec::with_capacity(blocks.len() * BLOCK_LEN);
-        for block in blocks {
-            let start = out.len();
-            for entry in block {
-                out.put_u64_le(entry.id.0);
-                out.put_u32_le(entry.offset);
-                out.put_u32_le(entry.len);
+        let file = folder.open(&segment.name.index(), Access::Create)?;
+        let mut out = file.writer();
+        let mut write = |bytes: &[u8]| {
+            let offset = out.position();
+            out.write(bytes)?;
+            out.write(&segment.salt.checksum(bytes).to_le_bytes())?;
+            Ok(Section { offset, len: (bytes.len() + CHECKSUM_LEN) as u32 })
+        };
+
+        let entries = live.count_within(segment.ids.clone()) as usize;
+        let mut block_starts = Vec::with_capacity(entries.div_ceil(BLOCK_ENTRIES));
+        let mut ids = live.within(segment.ids.clone()).peekable();
+        let mut block = Vec::with_capacity(BLOCK_LEN);
+        while let Some(first) = ids.peek() {
+            block_starts.push(*first);
+            block.clear();
+            for entry in ids.by_ref().take(BLOCK_ENTRIES).map(|id| listing.entry(id)) {
+                block.put_u64_le(entry.id.0);
+                block.put_u32_le(entry.offset);
+                block.put_u32_le(entry.len);
             }
-            salt.seal(&mut out, start);
+            write(&block)?;
         }
-        let file = folder.open(&name.index(), Access::Create)?;
-        file.write_at(&out, 0)?;
+        let outline = Outline::write(listing, segment.ids.clone(), live, contents, write)?;
+        out.finish()?;
         file.sync()?;
-        Ok(Self { entries: entries.len(), block_starts })
+        Ok(Self { entries, block_starts, outline })
     }
 
     pub fn file_len(&self) -> u64 {
+        let last = self.outline.sections().pop();
+        last.map_or(self.blocks_len(), |last| last.offset + u64::from(last.len))
+    }
+
+    fn blocks_len(&self) -> u64 {
         (self.entries * ENTRY_LEN + self.block_starts.len() * CHECKSUM_LEN) as u64
     }
 
@@ -92,7 +89,7 @@ impl SparseIndex {
                 number = following.saturating_sub(1);
                 block = self.read_block(file, salt, number)?;
             }
-            found.push(Entry::find(&block, id).ok_or_else(|| {
+            found.push(Entry::position(&block, id).map(|at| block[at]).ok_or_else(|| {
                 let offset = (number * BLOCK_LEN) as u64;
                 file.damaged(offset, format!("message {} is not listed", id.0))
             })?);
@@ -100,9 +97,14 @@ impl SparseIndex {
         Ok(found)
     }
 
-    fn read_block(&self, file: &File, salt: Salt, number: usize) -> Result<Vec<Entry>, StoreError> {
+    pub fn read_block(
+        &self,
+        file: &File,
+        salt: Salt,
+        number: usize,
+    ) -> Result<Vec<Entry>, StoreError> {
         let offset = (number * BLOCK_LEN) as u64;
-        let len = (self.file_len() - offset).min(BLOCK_LEN as u64);
+        let len = (self.blocks_len() - offset).min(BLOCK_LEN as u64);
         let sealed = file.read_at(offset, len as usize)?;
         let decode = |bytes| {
             let mut input = Decoder(bytes);

@@ -3,17 +3,15 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use roaring::RoaringTreemap;
-
 use super::checkpoint::{self, Snapshot};
 use super::compaction::{self, Usage};
-use super::contents::ids_within;
 use super::disk::Access;
 use super::header::SegmentName;
 use super::index::SparseIndex;
 use super::segment::{Index, Segment};
 use super::state::Shared;
 use crate::StoreError;
+use crate::id_set::IdSet;
 
 /// What the writer hands over whenever it begins a segment.
 pub struct Chore {
@@ -50,9 +48,9 @@ impl Janitor {
         let closed = self.shared.state.lock().closed.clone();
         for segment in closed {
             if segment.name.number < snapshot.next_segment
-                && live.range_cardinality(segment.ids.clone()) > 0
+                && live.count_within(segment.ids.clone()) > 0
             {
-                segments.push(self.seal(segment, &live)?);
+                segments.push(self.seal(segment, &live, snapshot)?);
             }
         }
         self.publish(chore, &segments)?;
@@ -64,7 +62,7 @@ impl Janitor {
         // From the back, so that a merge does not move the runs that are still to do.
         for run in compaction::plan(&usage, &self.shared.tuning).into_iter().rev() {
             let merged = compaction::merge(&self.shared, &segments[run.clone()], &live)?;
-            let sealed = merged.map(|merged| self.seal(Arc::new(merged), &live));
+            let sealed = merged.map(|merged| self.seal(Arc::new(merged), &live, snapshot));
             segments.splice(run, sealed.transpose()?);
             self.publish(chore, &segments)?;
             if self.shared.mailbox.calls_janitor() {
@@ -78,16 +76,16 @@ impl Janitor {
     fn seal(
         &self,
         segment: Arc<Segment>,
-        live: &RoaringTreemap,
+        live: &IdSet,
+        snapshot: &Snapshot,
     ) -> Result<Arc<Segment>, StoreError> {
-        let Index::Memory(entries) = &segment.index else {
+        let Index::Memory(listing) = &segment.index else {
             return Ok(segment);
         };
         // A file that was reused, or padded, may be much longer than its frames.
         self.shared.folder.open(&segment.name.log(), Access::Write)?.truncate(segment.len)?;
-        let mut entries = entries.clone();
-        entries.retain(|entry| live.contains(entry.id.0));
-        let index = SparseIndex::write(&self.shared.folder, segment.name, segment.salt, &entries)?;
+        let folder = &self.shared.folder;
+        let index = SparseIndex::write(folder, &segment, listing, live, &snapshot.contents)?;
         Ok(Arc::new(Segment { ids: segment.ids.clone(), index: Index::Sealed(index), ..*segment }))
     }
 
@@ -96,9 +94,11 @@ impl Janitor {
     fn publish(&self, chore: &Chore, segments: &[Arc<Segment>]) -> Result<(), StoreError> {
         let (folder, snapshot) = (&self.shared.folder, &chore.snapshot);
         let is_covered = |name: SegmentName| name.number < snapshot.next_segment;
-        // New index files must be durable before a checkpoint names them.
-        folder.sync()?;
-        checkpoint::write(folder, snapshot, segments)?;
+        if !self.shared.tuning.is_disposable {
+            // New index files must be durable before a checkpoint names them.
+            folder.sync()?;
+            checkpoint::write(folder, snapshot, segments)?;
+        }
 
         let mut state = self.shared.state.lock();
         let covered = state.closed.partition_point(|closed| is_covered(closed.name));
@@ -124,15 +124,15 @@ impl Janitor {
     fn measure(
         &mut self,
         segments: &[Arc<Segment>],
-        live: &RoaringTreemap,
+        live: &IdSet,
     ) -> Result<Vec<Usage>, StoreError> {
         let measure = |segment: &Arc<Segment>| {
-            let messages = live.range_cardinality(segment.ids.clone());
+            let messages = live.count_within(segment.ids.clone());
             let known = self.usage.get(&segment.name);
             if let Some(known) = known.filter(|known| known.messages == messages) {
                 return Ok(*known);
             }
-            let ids = ids_within(live, segment.ids.clone());
+            let ids = live.within(segment.ids.clone());
             let entries = segment.locate(&self.shared.folder, ids)?;
             let live_bytes = entries.iter().map(|entry| u64::from(entry.len)).sum();
             Ok(Usage { messages, live_bytes, dead_bytes: segment.len - live_bytes })

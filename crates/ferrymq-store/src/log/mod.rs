@@ -13,10 +13,13 @@ mod encoding;
 mod header;
 mod index;
 mod janitor;
+mod listing;
 mod mailbox;
 mod marker;
 mod os_disk;
+mod outline;
 mod payload;
+mod reading;
 mod recovery;
 mod replay;
 mod schedule;
@@ -30,7 +33,7 @@ mod writer;
 
 use std::panic::{self, AssertUnwindSafe};
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 use std::thread::{self, JoinHandle};
 use std::{fmt, fs, io};
 
@@ -40,16 +43,20 @@ use parking_lot::Mutex;
 use self::disk::{Folder, io_error};
 use self::janitor::Janitor;
 use self::os_disk::OsDisk;
+use self::recovery::Recovered;
 use self::state::Shared;
 use self::tuning::Tuning;
 use self::writer::Writer;
 use crate::{
-    Batch, Commit, Failure, MessageId, PageLimit, QueueId, Store, StoreError, StoredMessage,
+    Attributes, Batch, Commit, Failure, MessageId, PageLimit, QueueId, Store, StoreError,
+    StoredMessage,
 };
 
 /// A [`Store`] in a folder on local disk. It runs two threads, which sleep while it is idle.
 pub struct LogStore {
     shared: Arc<Shared>,
+    /// A disposable store starts its threads with its first batch.
+    started: Once,
     resources: Mutex<Resources>,
 }
 
@@ -67,8 +74,26 @@ impl LogStore {
     /// [`StoreError::Locked`], [`StoreError::NewerFormat`] and [`StoreError::Damaged`] leave the
     /// folder's data as it was. [`StoreError::Io`] is a call that the operating system refused.
     pub fn open(folder: impl AsRef<Path>) -> Result<Self, StoreError> {
-        let (disk, lock) = OsDisk::lock(folder.as_ref())?;
+        let (disk, lock) = OsDisk::durable(folder.as_ref())?;
         Self::start(Folder(Arc::new(disk)), Some(lock), Tuning::default())
+    }
+
+    /// Opens a store for messages that need not outlive it. Whatever `folder` holds is deleted
+    /// now, and the folder itself at [`close`](Store::close).
+    ///
+    /// It never syncs: a commit completes when it can be read. Every queue counts as defined.
+    /// Until its first batch it has no thread, and no file but an empty lock.
+    pub fn disposable(folder: impl AsRef<Path>) -> Result<Self, StoreError> {
+        let (disk, lock) = OsDisk::disposable(folder.as_ref())?;
+        let tuning = Tuning { is_disposable: true, padding_bytes: 0, ..Tuning::default() };
+        let mut empty = Recovered::empty();
+        empty.contents.has_every_queue = true;
+        Ok(Self::new(Shared::new(Folder(Arc::new(disk)), tuning, empty), Some(lock)))
+    }
+
+    fn new(shared: Arc<Shared>, folder_lock: Option<fs::File>) -> Self {
+        let resources = Mutex::new(Resources { threads: Vec::new(), folder_lock });
+        Self { shared, started: Once::new(), resources }
     }
 
     fn start(
@@ -77,14 +102,30 @@ impl LogStore {
         tuning: Tuning,
     ) -> Result<Self, StoreError> {
         let writer = Writer::open(folder, tuning)?;
-        let janitor = Janitor::new(writer.shared.clone());
-        let store = Self {
-            shared: writer.shared.clone(),
-            resources: Mutex::new(Resources { threads: Vec::new(), folder_lock }),
-        };
-        store.spawn("store-writer", || writer.run())?;
-        store.spawn("store-janitor", || janitor.run())?;
+        let store = Self::new(writer.shared.clone(), folder_lock);
+        store.spawn_threads(|| Ok(writer))?;
         Ok(store)
+    }
+
+    fn start_if_disposable(&self) {
+        if !self.shared.tuning.is_disposable {
+            return;
+        }
+        self.started.call_once(|| {
+            let shared = self.shared.clone();
+            if let Err(error) = self.spawn_threads(|| Writer::begin(shared)) {
+                self.shared.mailbox.fail(error);
+            }
+        });
+    }
+
+    fn spawn_threads(
+        &self,
+        writer: impl FnOnce() -> Result<Writer, StoreError> + Send + 'static,
+    ) -> Result<(), StoreError> {
+        let janitor = Janitor::new(self.shared.clone());
+        self.spawn("store-writer", || writer()?.run())?;
+        self.spawn("store-janitor", || janitor.run())
     }
 
     /// Starts a thread whose error or panic fails the store, so that no commit waits for ever.
@@ -112,10 +153,12 @@ impl LogStore {
 
 impl Store for LogStore {
     fn commit(&self, batch: Batch) -> Commit {
+        self.start_if_disposable();
         self.shared.mailbox.commit(batch)
     }
 
     fn submit(&self, batch: Batch) {
+        self.start_if_disposable();
         self.shared.mailbox.submit(batch);
     }
 
@@ -128,6 +171,23 @@ impl Store for LogStore {
 
     fn records(&self) -> Result<Vec<(Bytes, Bytes)>, StoreError> {
         self.shared.read_contents(|contents| contents.records.clone().into_iter().collect())
+    }
+
+    fn survey(
+        &self,
+        queue: QueueId,
+        visit: &mut dyn FnMut(MessageId, Attributes),
+    ) -> Result<(), StoreError> {
+        self.shared.survey(queue, visit)
+    }
+
+    fn read(
+        &self,
+        queue: QueueId,
+        ids: &[MessageId],
+        max_bytes: usize,
+    ) -> Result<Vec<StoredMessage>, StoreError> {
+        self.shared.read(queue, ids, max_bytes)
     }
 
     fn read_page(
@@ -144,6 +204,7 @@ impl Store for LogStore {
     }
 
     fn close(&self) -> Result<(), StoreError> {
+        self.started.call_once(|| {});
         let mut resources = self.resources.lock();
         self.shared.mailbox.close();
         for thread in resources.threads.drain(..) {
@@ -154,6 +215,10 @@ impl Store for LogStore {
         if let Some(lock) = resources.folder_lock.take() {
             // Closing alone is not enough while a process that was just forked shares the file.
             _ = lock.unlock();
+            if self.shared.tuning.is_disposable {
+                let folder = self.shared.folder.0.path();
+                fs::remove_dir_all(folder).map_err(io_error("remove", folder, None))?;
+            }
         }
         self.shared.mailbox.failure().map_or(Ok(()), Err)
     }

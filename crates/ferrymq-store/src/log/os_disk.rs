@@ -7,22 +7,50 @@ use std::path::{Path, PathBuf};
 use super::disk::{Access, Disk, DiskFile, io_error};
 use crate::StoreError;
 
-pub struct OsDisk(PathBuf);
+const LOCK: &str = "lock";
+
+pub struct OsDisk {
+    folder: PathBuf,
+    syncs: bool,
+}
+
+struct OsFile {
+    file: File,
+    syncs: bool,
+}
 
 impl OsDisk {
     /// Creates the folder if need be. It stays locked until the returned file is dropped.
-    pub fn lock(folder: &Path) -> Result<(Self, File), StoreError> {
+    pub fn durable(folder: &Path) -> Result<(Self, File), StoreError> {
         let folder = std::path::absolute(folder).map_err(io_error("open", folder, None))?;
         create_durably(&folder).map_err(io_error("create", &folder, None))?;
-        let path = folder.join("lock");
-        let mut options = File::options();
-        options.write(true).create(true).truncate(false);
-        let lock = options.open(&path).map_err(io_error("open", &path, None))?;
-        match lock.try_lock() {
-            Ok(()) => Ok((Self(folder), lock)),
-            Err(TryLockError::WouldBlock) => Err(StoreError::Locked { folder }),
-            Err(TryLockError::Error(error)) => Err(io_error("lock", &path, None)(error)),
-        }
+        let lock = lock(&folder)?;
+        Ok((Self { folder, syncs: true }, lock))
+    }
+
+    /// Like [`Self::durable`], but the folder is emptied, and syncs do nothing.
+    pub fn disposable(folder: &Path) -> Result<(Self, File), StoreError> {
+        let folder = std::path::absolute(folder).map_err(io_error("open", folder, None))?;
+        fs::create_dir_all(&folder).map_err(io_error("create", &folder, None))?;
+        let lock = lock(&folder)?;
+        let disk = Self { folder, syncs: false };
+        let empty = || {
+            disk.list()?.iter().filter(|name| *name != LOCK).try_for_each(|name| disk.remove(name))
+        };
+        empty().map_err(io_error("empty", &disk.folder, None))?;
+        Ok((disk, lock))
+    }
+}
+
+fn lock(folder: &Path) -> Result<File, StoreError> {
+    let path = folder.join(LOCK);
+    let mut options = File::options();
+    options.write(true).create(true).truncate(false);
+    let lock = options.open(&path).map_err(io_error("open", &path, None))?;
+    match lock.try_lock() {
+        Ok(()) => Ok(lock),
+        Err(TryLockError::WouldBlock) => Err(StoreError::Locked { folder: folder.to_owned() }),
+        Err(TryLockError::Error(error)) => Err(io_error("lock", &path, None)(error)),
     }
 }
 
@@ -43,11 +71,11 @@ fn sync_folder(folder: &Path) -> io::Result<()> {
 
 impl Disk for OsDisk {
     fn path(&self) -> &Path {
-        &self.0
+        &self.folder
     }
 
     fn list(&self) -> io::Result<Vec<String>> {
-        fs::read_dir(&self.0)?
+        fs::read_dir(&self.folder)?
             .map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()))
             .collect()
     }
@@ -58,58 +86,58 @@ impl Disk for OsDisk {
             .write(access != Access::Read)
             .create(access == Access::Create)
             .truncate(access == Access::Create)
-            .open(self.0.join(name))?;
-        Ok(Box::new(file))
+            .open(self.folder.join(name))?;
+        Ok(Box::new(OsFile { file, syncs: self.syncs }))
     }
 
     fn rename(&self, from: &str, to: &str) -> io::Result<()> {
-        fs::rename(self.0.join(from), self.0.join(to))
+        fs::rename(self.folder.join(from), self.folder.join(to))
     }
 
     fn remove(&self, name: &str) -> io::Result<()> {
-        fs::remove_file(self.0.join(name))
+        fs::remove_file(self.folder.join(name))
     }
 
     fn sync(&self) -> io::Result<()> {
-        sync_folder(&self.0)
+        if self.syncs { sync_folder(&self.folder) } else { Ok(()) }
     }
 }
 
-impl DiskFile for File {
+impl DiskFile for OsFile {
     fn len(&self) -> io::Result<u64> {
-        Ok(self.metadata()?.len())
+        Ok(self.file.metadata()?.len())
     }
 
     #[cfg(unix)]
     fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
-        std::os::unix::fs::FileExt::read_exact_at(self, buffer, offset)
+        std::os::unix::fs::FileExt::read_exact_at(&self.file, buffer, offset)
     }
 
     #[cfg(unix)]
     fn write_all_at(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
-        std::os::unix::fs::FileExt::write_all_at(self, bytes, offset)
+        std::os::unix::fs::FileExt::write_all_at(&self.file, bytes, offset)
     }
 
     // No two threads share a handle, so seeking is safe.
     #[cfg(not(unix))]
     fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
-        let mut file = self;
+        let mut file = &self.file;
         io::Seek::seek(&mut file, io::SeekFrom::Start(offset))?;
         io::Read::read_exact(&mut file, buffer)
     }
 
     #[cfg(not(unix))]
     fn write_all_at(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
-        let mut file = self;
+        let mut file = &self.file;
         io::Seek::seek(&mut file, io::SeekFrom::Start(offset))?;
         io::Write::write_all(&mut file, bytes)
     }
 
     fn truncate(&self, len: u64) -> io::Result<()> {
-        self.set_len(len)
+        self.file.set_len(len)
     }
 
     fn sync(&self) -> io::Result<()> {
-        self.sync_data()
+        if self.syncs { self.file.sync_data() } else { Ok(()) }
     }
 }

@@ -114,6 +114,11 @@ pub fn decode_message(bytes: &[u8], salt: Salt) -> Option<Message<'_>> {
 
 fn put_message(out: &mut Vec<u8>, id: MessageId, attributes: &Attributes, body: &[u8]) {
     put_number(out, id.0);
+    put_attributes(out, attributes);
+    put_bytes(out, body);
+}
+
+pub fn put_attributes(out: &mut Vec<u8>, attributes: &Attributes) {
     out.push(attributes.priority);
     let flag = |time: Option<u64>, flag| time.map_or(0, |_| flag);
     let (expires_at, deliver_at) = (attributes.expires_at, attributes.deliver_at);
@@ -121,23 +126,25 @@ fn put_message(out: &mut Vec<u8>, id: MessageId, attributes: &Attributes, body: 
     for time in expires_at.into_iter().chain(deliver_at) {
         put_number(out, time);
     }
-    put_bytes(out, body);
 }
 
 fn take_message<'a>(input: &mut Decoder<'a>) -> Option<Message<'a>> {
     let id = MessageId(input.number()?);
+    Some(Message { id, attributes: take_attributes(input)?, body: input.bytes()? })
+}
+
+pub fn take_attributes(input: &mut Decoder) -> Option<Attributes> {
     let priority = input.u8()?;
     let flags = input.u8()?;
     let mut time = |flag: u8| match flags & flag {
         0 => Some(None),
         _ => input.number().map(Some),
     };
-    let attributes = Attributes {
+    Some(Attributes {
         priority,
         expires_at: time(HAS_EXPIRES_AT)?,
         deliver_at: time(HAS_DELIVER_AT)?,
-    };
-    Some(Message { id, attributes, body: input.bytes()? })
+    })
 }
 
 pub fn put_attempts(out: &mut Vec<u8>, message: MessageId, attempts: Attempts) {

@@ -25,6 +25,13 @@ pub struct Recovered {
     pub next: SegmentHeader,
 }
 
+impl Recovered {
+    pub fn empty() -> Self {
+        let next = SegmentHeader::new(SegmentName::original(1), 1, MessageId(1));
+        Self { contents: Contents::default(), segments: Vec::new(), next }
+    }
+}
+
 pub fn recover(folder: &Folder) -> Result<Recovered, StoreError> {
     let files = folder.list()?;
     if is_new(folder, &files)? {
@@ -50,7 +57,7 @@ pub fn recover(folder: &Folder) -> Result<Recovered, StoreError> {
         last = Some(replayed);
     }
 
-    let mut next = SegmentHeader::new(SegmentName::original(1), 1, MessageId(1));
+    let mut next = Recovered::empty().next;
     if let Some(last) = last {
         let torn = torn_tail(&last, mark)?;
         // After a kill, the files that were listed may not be durable yet.

@@ -8,9 +8,10 @@ use super::contents::Contents;
 use super::disk::{Access, File, Folder};
 use super::encoding::Decoder;
 use super::header::{FrameHeader, SegmentHeader, SegmentName};
-use super::index::Entry;
+use super::listing::Entry;
 use super::payload;
 use super::segment::OpenSegment;
+use crate::batch::Operation;
 use crate::{MessageId, StoreError};
 
 const READ_AHEAD: usize = 256 << 10;
@@ -61,7 +62,7 @@ impl Replayed {
 
     /// An id above every one that this segment has seen.
     pub fn next_message(&self) -> MessageId {
-        let last = self.segment.entries.last();
+        let last = self.segment.listing.entries.last();
         last.map_or(self.segment.header.first_message, |last| MessageId(last.id.0 + 1))
     }
 
@@ -108,7 +109,9 @@ fn apply(
         let entry = placed.map(|placed| Entry::new(offset, placed));
         let id = entry.map_or(first_message, |entry| entry.id);
         contents.apply(&operation, id, first_message);
-        segment.entries.extend(entry);
+        if let (Some(entry), Operation::Append(_, attributes, _)) = (entry, &operation) {
+            segment.listing.push(entry, attributes);
+        }
     }
     Some(())
 }

@@ -34,6 +34,9 @@ impl Schedule {
 
     pub fn note_write(&mut self, now: Instant) {
         self.written_at = now;
+    }
+
+    pub fn note_unsettled(&mut self, now: Instant) {
         self.settle_at.get_or_insert(now + self.tuning.settle_after);
     }
 

@@ -7,9 +7,10 @@ use bytes::Bytes;
 use super::disk::{Access, File, Folder};
 use super::encoding::Salt;
 use super::header::{SegmentHeader, SegmentName};
-use super::index::{Entry, SparseIndex};
+use super::index::SparseIndex;
+use super::listing::{Entry, Listing};
 use super::payload;
-use crate::{Attempts, MessageId, StoreError, StoredMessage};
+use crate::{Attempts, Attributes, MessageId, QueueId, StoreError, StoredMessage};
 
 /// Messages this close together are fetched in one call. Skipping more would read the messages
 /// of interleaved queues many times over.
@@ -32,19 +33,19 @@ pub struct Segment {
 
 #[derive(Clone)]
 pub enum Index {
-    Memory(Vec<Entry>),
+    Memory(Listing),
     Sealed(SparseIndex),
 }
 
 /// A segment that still grows, or is being replayed.
 pub struct OpenSegment {
     pub header: SegmentHeader,
-    pub entries: Vec<Entry>,
+    pub listing: Listing,
 }
 
 impl OpenSegment {
     pub fn new(header: SegmentHeader) -> Self {
-        Self { header, entries: Vec::new() }
+        Self { header, listing: Listing::default() }
     }
 
     /// The finished segment, unless it holds no message.
@@ -53,18 +54,20 @@ impl OpenSegment {
             name: self.header.name,
             salt: self.header.salt,
             len,
-            ids: self.entries.first()?.id.0..=self.entries.last()?.id.0,
-            largest: self.entries.iter().map(|entry| entry.len).max()?,
-            index: Index::Memory(self.entries),
+            ids: self.listing.entries.first()?.id.0..=self.listing.entries.last()?.id.0,
+            largest: self.listing.entries.iter().map(|entry| entry.len).max()?,
+            index: Index::Memory(self.listing),
         })
     }
 
     /// A copy with only `ids`, which can be read while this segment goes on growing.
     pub fn excerpt(&self, ids: impl Iterator<Item = MessageId>) -> Option<Segment> {
-        let entries: Vec<_> = ids.filter_map(|id| Entry::find(&self.entries, id)).collect();
-        let len = entries.last()?.end().into();
-        let header = self.header;
-        Self { header, entries }.close(len)
+        let mut excerpt = Self::new(self.header);
+        ids.for_each(|id| {
+            excerpt.listing.push(self.listing.entry(id), &self.listing.attributes(id))
+        });
+        let len = excerpt.listing.entries.last()?.end().into();
+        excerpt.close(len)
     }
 }
 
@@ -76,12 +79,30 @@ impl Segment {
         ids: impl Iterator<Item = MessageId>,
     ) -> Result<Vec<Entry>, StoreError> {
         match &self.index {
-            Index::Memory(entries) => Ok(ids
-                .map(|id| Entry::find(entries, id).expect("every append was given an entry"))
-                .collect()),
+            Index::Memory(listing) => Ok(ids.map(|id| listing.entry(id)).collect()),
             Index::Sealed(index) => {
                 let file = folder.open(&self.name.index(), Access::Read)?;
                 index.locate(&file, self.salt, ids)
+            }
+        }
+    }
+
+    /// Visits `ids`, which ascend and must all be in this segment and in `queue`.
+    pub fn survey(
+        &self,
+        folder: &Folder,
+        queue: QueueId,
+        ids: impl Iterator<Item = MessageId>,
+        visit: &mut dyn FnMut(MessageId, Attributes),
+    ) -> Result<(), StoreError> {
+        match &self.index {
+            Index::Memory(listing) => {
+                ids.for_each(|id| visit(id, listing.attributes(id)));
+                Ok(())
+            }
+            Index::Sealed(index) => {
+                let open = || folder.open(&self.name.index(), Access::Read);
+                index.outline.survey(open, self.salt, queue, ids, visit)
             }
         }
     }

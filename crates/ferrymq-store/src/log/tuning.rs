@@ -18,6 +18,8 @@ pub struct Tuning {
     pub settle_after: Duration,
     /// A segment is closed to give back space only at this age, or after this long a pause.
     pub reclaim_after: Duration,
+    /// Nothing will be recovered, so there is no marker and no checkpoint.
+    pub is_disposable: bool,
 }
 
 impl Default for Tuning {
@@ -30,6 +32,7 @@ impl Default for Tuning {
             padding_bytes: 256 << 10,
             settle_after: Duration::from_millis(200),
             reclaim_after: Duration::from_secs(5),
+            is_disposable: false,
         }
     }
 }

@@ -4,21 +4,18 @@ use std::mem;
 use std::sync::Arc;
 use std::time::Instant;
 
-use parking_lot::{Mutex, RwLock};
-
 use super::appender::Appender;
 use super::checkpoint::Snapshot;
 use super::disk::Folder;
 use super::header::{SegmentHeader, SegmentName};
-use super::index::Entry;
 use super::janitor::Chore;
-use super::mailbox::{self, Job, Mailbox};
+use super::listing::Listing;
+use super::mailbox::{self, Job};
 use super::marker::{Mark, Marker};
-use super::recovery::{self, Recovered};
+use super::recovery;
 use super::schedule::Schedule;
 use super::segment::OpenSegment;
-use super::spare::Spare;
-use super::state::{Shared, State};
+use super::state::Shared;
 use super::tuning::Tuning;
 use crate::batch::Operation;
 use crate::{MessageId, StoreError};
@@ -26,10 +23,11 @@ use crate::{MessageId, StoreError};
 pub struct Writer {
     pub shared: Arc<Shared>,
     appender: Appender,
-    marker: Marker,
+    /// A disposable store has none.
+    marker: Option<Marker>,
     jobs: Vec<Job>,
-    /// The places of the messages in the open frame.
-    entries: Vec<Entry>,
+    /// The messages in the open frame.
+    listing: Listing,
     next_message: MessageId,
     schedule: Schedule,
 }
@@ -37,23 +35,22 @@ pub struct Writer {
 impl Writer {
     /// Recovers the folder and starts a new segment in it.
     pub fn open(folder: Folder, tuning: Tuning) -> Result<Self, StoreError> {
-        let Recovered { contents, segments, next } = recovery::recover(&folder)?;
-        let appender = Appender::create(&folder, next, tuning)?;
-        let marker = Marker::create(&folder, synced_mark(&appender))?;
-        let shared = Shared {
-            folder,
-            tuning,
-            mailbox: Mailbox::new(next.first_message),
-            spare: Spare::default(),
-            state: Mutex::new(State { contents, closed: segments, active: OpenSegment::new(next) }),
-            readable: RwLock::new(true),
-        };
+        let recovered = recovery::recover(&folder)?;
+        Self::begin(Shared::new(folder, tuning, recovered))
+    }
+
+    /// Creates the file of the active segment.
+    pub fn begin(shared: Arc<Shared>) -> Result<Self, StoreError> {
+        let (next, tuning) = (shared.state.lock().active.header, shared.tuning);
+        let appender = Appender::create(&shared.folder, next, tuning)?;
+        let create_marker = || Marker::create(&shared.folder, synced_mark(&appender));
+        let marker = (!tuning.is_disposable).then(create_marker).transpose()?;
         let mut writer = Self {
-            shared: Arc::new(shared),
+            shared,
             appender,
             marker,
             jobs: Vec::new(),
-            entries: Vec::new(),
+            listing: Listing::default(),
             next_message: next.first_message,
             schedule: Schedule::new(Instant::now(), 0, false, tuning),
         };
@@ -87,10 +84,15 @@ impl Writer {
         }
         mailbox::complete(&mut jobs, &result);
         result?;
-        // After the confirmations, so that nobody waits for it.
-        self.marker.write(synced_mark(&self.appender))?;
-        if self.marker.synced().sequence < self.appender.written {
+        if jobs.iter().any(|job| !job.batch.is_empty()) {
             self.schedule.note_write(Instant::now());
+        }
+        if let Some(marker) = &mut self.marker {
+            // After the confirmations, so that nobody waits for it.
+            marker.write(synced_mark(&self.appender))?;
+            if marker.synced().sequence < self.appender.written {
+                self.schedule.note_unsettled(Instant::now());
+            }
         }
         jobs.clear();
         self.jobs = jobs;
@@ -112,7 +114,7 @@ impl Writer {
         let mut frame_start = 0;
         for (position, job) in jobs.iter().enumerate() {
             for (operation, id) in numbered(job) {
-                self.entries.extend(self.appender.push(operation, id)?);
+                self.appender.push(operation, id, &mut self.listing)?;
             }
             self.next_message = MessageId(job.first_message.0 + job.batch.appends() as u64);
             let is_last = position + 1 == jobs.len();
@@ -135,8 +137,8 @@ impl Writer {
         for (operation, id) in jobs.iter().flat_map(numbered) {
             self.schedule.old_removals += state.contents.apply(operation, id, old_below);
         }
-        state.active.entries.append(&mut self.entries);
-        let messages = state.active.entries.len();
+        state.active.listing.append(&mut self.listing);
+        let messages = state.active.listing.entries.len();
         drop(state);
 
         let tuning = &self.shared.tuning;
@@ -149,8 +151,9 @@ impl Writer {
     fn settle(&mut self) -> Result<(), StoreError> {
         self.schedule.settle_at = None;
         self.appender.sync()?;
-        self.marker.write(synced_mark(&self.appender))?;
-        self.marker.sync()
+        let Some(marker) = &mut self.marker else { return Ok(()) };
+        marker.write(synced_mark(&self.appender))?;
+        marker.sync()
     }
 
     /// Closes the active segment and starts the next.
@@ -182,13 +185,9 @@ impl Writer {
 
     /// Asks for a checkpoint at the start of the active segment, which must still be empty.
     fn begin_segment(&mut self, is_busy: bool) {
-        let mut state = self.shared.state.lock();
-        // The copy stays, because unlike the original it has no spare capacity.
-        let copy = state.contents.clone();
-        let snapshot = Snapshot {
-            next_segment: self.appender.header.name.number,
-            contents: mem::replace(&mut state.contents, copy),
-        };
+        let state = self.shared.state.lock();
+        let next_segment = self.appender.header.name.number;
+        let snapshot = Snapshot { next_segment, contents: state.contents.clone() };
         let largest = state.closed.iter().map(|segment| segment.largest).max();
         drop(state);
         self.shared.mailbox.offer_chore(Chore { snapshot, is_busy });

@@ -43,6 +43,8 @@ on_every_store! {
     unknown_queues_and_messages_are_ignored,
     records_are_replaced_deleted_and_sorted,
     pages_respect_their_limits,
+    a_survey_gives_each_queue_its_attributes_in_order,
+    a_read_keeps_the_order_given_and_stops_at_a_gap_or_its_limit,
     ids_are_not_reused_after_a_restart,
     an_empty_commit_is_a_barrier,
     closing_keeps_what_was_submitted,
@@ -188,6 +190,73 @@ fn pages_respect_their_limits(open: Open) {
         assert_eq!(ids(None, usize::MAX, usize::MAX), Vec::from_iter(1..=1500));
         assert!(ids(Some(1500), 1, 1).is_empty());
         assert!(ids(Some(u64::MAX), 1, 1).is_empty());
+    });
+}
+
+fn a_survey_gives_each_queue_its_attributes_in_order(open: Open) {
+    let store = open();
+    define_both(&*store);
+    let attributes = |id: u64| Attributes {
+        priority: (id / 7 % 10) as u8,
+        expires_at: id.is_multiple_of(3).then_some(id * 321),
+        deliver_at: id.is_multiple_of(5).then_some(id),
+    };
+    commit(&*store, |batch| {
+        for id in 1..=3000_u64 {
+            let queues = if id.is_multiple_of(101) { &[A, B][..] } else { &[A] };
+            batch.append("body".into(), attributes(id), queues);
+        }
+        batch.remove(A, MessageId(1));
+    });
+    across_restarts(open, store, |store| {
+        let ids = |queue| {
+            let mut ids = Vec::new();
+            let mut visit = |id: MessageId, found: Attributes| {
+                let mut exact = attributes(id.0);
+                if exact.deliver_at.is_none() {
+                    exact.expires_at = exact.expires_at.into_iter().chain(found.expires_at).min();
+                }
+                assert_eq!(found, exact);
+                ids.push(id.0);
+            };
+            store.survey(queue, &mut visit).unwrap();
+            ids
+        };
+        assert_eq!(ids(A), Vec::from_iter(2..=3000));
+        assert_eq!(ids(B), Vec::from_iter((101..3000).step_by(101)));
+        assert!(ids(QueueId(7)).is_empty());
+    });
+}
+
+fn a_read_keeps_the_order_given_and_stops_at_a_gap_or_its_limit(open: Open) {
+    let store = open();
+    define_both(&*store);
+    commit(&*store, |batch| {
+        for id in 1..=1500_u64 {
+            batch.append(vec![id as u8; 1000].into(), Attributes::default(), &[A]);
+        }
+        batch.remove(A, MessageId(9));
+        batch.set_attempts(A, MessageId(3), Attempts { delivered: 1, failed: 0 });
+    });
+    across_restarts(open, store, |store| {
+        let read = |queue, ids: &[u64], max_bytes| -> Vec<_> {
+            let ids: Vec<_> = ids.iter().copied().map(MessageId).collect();
+            let messages = store.read(queue, &ids, max_bytes).unwrap();
+            for message in &messages {
+                assert_eq!(message.body, [message.id.0 as u8; 1000][..]);
+                assert_eq!(message.attempts.delivered, u32::from(message.id.0 == 3));
+            }
+            messages.iter().map(|message| message.id.0).collect()
+        };
+        for ids in [&[1400, 3, 3, 700, 2][..], &Vec::from_iter(10..=1500), &[]] {
+            assert_eq!(read(A, ids, usize::MAX), ids);
+        }
+        assert_eq!(read(A, &[7, 8, 9, 10], usize::MAX), [7, 8]);
+        assert_eq!(read(A, &[1500, 1501, 1], usize::MAX), [1500]);
+        assert_eq!(read(A, &[5, 4, 6], 2500), [5, 4]);
+        assert_eq!(read(A, &[5, 6], 0), [5]);
+        assert!(read(B, &[1], usize::MAX).is_empty());
+        assert!(read(QueueId(7), &[1], usize::MAX).is_empty());
     });
 }
 

@@ -26,6 +26,7 @@ impl Model {
                     page => messages.extend(page),
                 }
             }
+            check_survey_and_read(store, queue, &messages)?;
             model.queues.insert(queue, (definition, messages));
         }
         Ok(model)
@@ -72,4 +73,25 @@ impl Model {
             edit(messages);
         }
     }
+}
+
+/// The other two ways to read a queue must agree with its pages.
+fn check_survey_and_read(
+    store: &dyn Store,
+    queue: QueueId,
+    messages: &[StoredMessage],
+) -> Result<(), StoreError> {
+    let mut surveyed = Vec::new();
+    store.survey(queue, &mut |id, attributes| surveyed.push((id, attributes)))?;
+    assert_eq!(surveyed.len(), messages.len());
+    for ((id, found), message) in surveyed.iter().zip(messages) {
+        let mut expected = message.attributes;
+        if expected.deliver_at.is_none() {
+            expected.expires_at = expected.expires_at.into_iter().chain(found.expires_at).min();
+        }
+        assert_eq!((*id, *found), (message.id, expected));
+    }
+    let ids: Vec<_> = surveyed.iter().map(|(id, _)| *id).collect();
+    assert!(store.read(queue, &ids, usize::MAX)? == messages);
+    Ok(())
 }

@@ -2,13 +2,11 @@
 
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
-
 use super::simulated_disk::SimulatedDisk;
+use crate::log::LogStore;
 use crate::log::janitor::Janitor;
 use crate::log::tuning::Tuning;
 use crate::log::writer::Writer;
-use crate::log::{LogStore, Resources};
 use crate::{Attributes, Batch, MessageId, QueueId, Store, StoreError};
 
 /// Small enough that a few kilobytes reach every path.
@@ -20,6 +18,7 @@ pub const TINY: Tuning = Tuning {
     padding_bytes: 384,
     settle_after: Duration::from_secs(1000),
     reclaim_after: Duration::from_secs(2000),
+    is_disposable: false,
 };
 
 pub const QUEUE: QueueId = QueueId(1);
@@ -34,8 +33,7 @@ pub struct Rig {
 impl Rig {
     pub fn open(disk: &SimulatedDisk, tuning: Tuning) -> Result<Self, StoreError> {
         let writer = Writer::open(disk.folder(), tuning)?;
-        let resources = Mutex::new(Resources { threads: Vec::new(), folder_lock: None });
-        let store = LogStore { shared: writer.shared.clone(), resources };
+        let store = LogStore::new(writer.shared.clone(), None);
         Ok(Self { store, janitor: Janitor::new(writer.shared.clone()), writer })
     }
 
