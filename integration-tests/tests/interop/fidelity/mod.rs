@@ -1,6 +1,7 @@
 //! The fidelity table: what one library sends, another receives unchanged.
 
 mod bodies;
+mod foreign;
 mod headers;
 mod properties;
 
@@ -9,7 +10,7 @@ use anyhow::{Result, ensure};
 use crate::harness::prelude::*;
 
 pub fn rows() -> Vec<Row> {
-    [bodies::rows(), headers::rows(), properties::rows()].concat()
+    [bodies::rows(), headers::rows(), properties::rows(), foreign::rows()].concat()
 }
 
 /// Every type that a property can have, with its null, empty, extreme and non-ASCII values.

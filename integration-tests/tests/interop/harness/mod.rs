@@ -8,7 +8,10 @@ mod world;
 use std::{process::ExitCode, sync::Arc};
 
 use anyhow::Result;
-use ferrymq_integration_tests::brokers::{self, VARIABLE};
+use ferrymq_integration_tests::{
+    brokers::{self, VARIABLE},
+    peers::{java, python},
+};
 use libtest_mimic::{Arguments, Completion, Trial};
 
 use self::{row::Row, stage::Stage};
@@ -35,6 +38,10 @@ pub fn run(rows: Vec<Row>) -> Result<ExitCode> {
     let listed = brokers::from_environment()?;
     if listed.is_empty() && !arguments.list {
         eprintln!("These tests need real peers: integration-tests/run fetches and starts them.");
+    }
+    if !listed.is_empty() {
+        java::build()?;
+        python::build()?;
     }
     let stage = Arc::new(Stage::default());
     let mut trials = Vec::new();

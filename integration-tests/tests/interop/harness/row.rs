@@ -50,6 +50,7 @@ pub struct Row {
     pub(super) name: &'static str,
     pub(super) run: &'static (dyn Fn(&World) -> Outcome + Sync),
     pub(super) own_broker: bool,
+    pub(super) config: Option<&'static str>,
     columns: Vec<Column>,
     departures: Vec<(Cells, &'static str)>,
 }
@@ -88,6 +89,7 @@ impl Row {
             name: any::type_name_of_val(&run).trim_start_matches("interop::"),
             run: Box::leak(Box::new(run)),
             own_broker: false,
+            config: None,
             columns: on(FERRYMQ).chain(control).collect(),
             departures: Vec::new(),
         }
@@ -110,6 +112,11 @@ impl Row {
     pub fn on_own_broker(mut self) -> Self {
         self.columns.retain(|c| c.broker == FERRYMQ || c.client == Some(Library::Qpid));
         Self { own_broker: true, ..self }
+    }
+
+    /// Gives each test a ferrymq with this configuration file instead of the usual one.
+    pub fn on_own_ferrymq(self, config: &'static str) -> Self {
+        Self { config: Some(config), ..self.only_on(FERRYMQ).on_own_broker() }
     }
 
     /// Shows the cells of Artemis as ignored, with the way in which it fails them.

@@ -9,7 +9,7 @@ use anyhow::Result;
 use ferrymq_integration_tests::{
     brokers::{Broker, FERRYMQ},
     client::{Client, Qpid, QpidLine, Rust},
-    peers::{self, Server, artemis, ferrymq, java, python},
+    peers::{self, Server, artemis, ferrymq},
 };
 use parking_lot::Mutex;
 
@@ -31,10 +31,6 @@ pub struct Stage {
 impl Stage {
     /// Starts what a cell needs. `running` is its broker, if someone else has started that.
     pub fn prepare(&self, row: &Row, column: Column, running: Option<&Broker>) -> Result<()> {
-        if column.client.is_none() {
-            java::build()?;
-            python::build()?;
-        }
         for library in column.libraries() {
             if let Entry::Vacant(entry) = self.clients.lock().entry(library) {
                 entry.insert(start_client(library)?);
@@ -46,7 +42,7 @@ impl Stage {
             match running {
                 Some(broker) => drop(entry.insert(broker.clone())),
                 None => {
-                    let server = start_broker(column.broker)?;
+                    let server = start_broker(column.broker, None)?;
                     entry.insert(server.broker().clone());
                     self.servers.lock().push(server);
                 }
@@ -57,7 +53,7 @@ impl Stage {
 
     /// Runs a cell that has been prepared.
     pub fn perform(&self, row: &Row, column: Column) -> Outcome {
-        let own = row.own_broker.then(|| start_broker(column.broker)).transpose()?;
+        let own = row.own_broker.then(|| start_broker(column.broker, row.config)).transpose()?;
         let broker = match &own {
             Some(server) => server.broker().clone(),
             None => self.brokers.lock()[column.broker].clone(),
@@ -85,9 +81,9 @@ fn start_client(library: Library) -> Result<Arc<dyn Client>> {
     })
 }
 
-fn start_broker(name: &str) -> Result<Server> {
+fn start_broker(name: &str, config: Option<&str>) -> Result<Server> {
     match name {
-        FERRYMQ => ferrymq::start(Some(&peers::source("config/ferrymq.toml"))),
+        FERRYMQ => ferrymq::start(Some(&peers::source(config.unwrap_or("config/ferrymq.toml")))),
         _ => artemis::start(Some(&peers::source("config/artemis.properties"))),
     }
 }

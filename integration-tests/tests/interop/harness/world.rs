@@ -57,7 +57,11 @@ impl World {
     }
 
     pub fn open_with(&self, mode: Mode, options: &ConnectOptions) -> JmsResult<App> {
-        App::start(self.connect(options)?, mode)
+        self.open_at(&self.broker, mode, options)
+    }
+
+    pub fn open_at(&self, broker: &Broker, mode: Mode, options: &ConnectOptions) -> JmsResult<App> {
+        App::start(self.client().connect(broker, options)?, mode)
     }
 
     /// An auto-acknowledging session with this test's client id of that label, or with none.
@@ -84,8 +88,7 @@ impl World {
 
     pub fn open_proxied_with(&self, mode: Mode, options: &ConnectOptions) -> Result<(App, Proxy)> {
         let proxy = Proxy::to(&self.broker)?;
-        let connection = self.client().connect(proxy.broker(), options)?;
-        Ok((App::start(connection, mode)?, proxy))
+        Ok((self.open_at(proxy.broker(), mode, options)?, proxy))
     }
 
     /// A session of the library at the far end of a crossing row.

@@ -7,6 +7,7 @@ pub fn rows() -> Vec<Row> {
         Row::new(a_browser_sees_all_in_order_and_takes_nothing),
         Row::new(a_browser_sees_the_order_of_delivery),
         Row::new(a_browser_ends_on_an_empty_queue),
+        Row::new(a_browser_does_not_see_a_message_before_its_delivery_time),
     ]
 }
 
@@ -35,5 +36,14 @@ fn a_browser_sees_the_order_of_delivery(w: &World) -> Outcome {
 
 fn a_browser_ends_on_an_empty_queue(w: &World) -> Outcome {
     assert!(w.open(Mode::Auto)?.browse(&w.queue("q"), None)?.is_empty());
+    Ok(())
+}
+
+fn a_browser_does_not_see_a_message_before_its_delivery_time(w: &World) -> Outcome {
+    let (queue, app) = (w.queue("q"), w.open(Mode::Auto)?);
+    let options = SendOptions { delay_ms: 600_000, ..SendOptions::DEFAULT };
+    app.send_one(&queue, &Message::text("later"), &options)?;
+    app.send(&queue, ["now"])?;
+    assert_eq!(app.browse_texts(&queue, None)?, ["now"]);
     Ok(())
 }

@@ -15,6 +15,9 @@ pub fn rows() -> Vec<Row> {
         Row::new(a_delay_works_on_a_topic_and_from_an_anonymous_producer),
         Row::new(a_group_stays_with_one_consumer),
         Row::new(a_group_moves_on_when_its_consumer_closes),
+        Row::new(a_message_expires_in_an_idle_subscription),
+        Row::new(a_message_that_expires_during_its_delay_is_never_delivered),
+        Row::new(a_delayed_send_also_waits_for_its_commit),
     ]
 }
 
@@ -136,5 +139,41 @@ fn a_group_moves_on_when_its_consumer_closes(w: &World) -> Outcome {
     second.expect_nothing()?;
     owner.disconnect()?;
     second.expect_only(["a2", "a3"])?;
+    Ok(())
+}
+
+fn a_message_expires_in_an_idle_subscription(w: &World) -> Outcome {
+    let (topic, app) = (w.topic("t"), w.open_unchecked()?);
+    let source = Source::of(&topic).shared_durable(&w.name("s"));
+    app.consumer(&source)?.close()?;
+    let stale = app.send_one(&topic, &Message::text("stale"), &living(100))?;
+    app.send(&topic, ["fresh"])?;
+    wait_until_expired(&stale);
+    app.consumer(&source)?.expect_only(["fresh"])?;
+    Ok(())
+}
+
+fn a_message_that_expires_during_its_delay_is_never_delivered(w: &World) -> Outcome {
+    let (queue, app) = (w.queue("q"), w.open_unchecked()?);
+    let consumer = app.consume(&queue)?;
+    app.send_one(&queue, &Message::text("stale"), &SendOptions { delay_ms: 300, ..living(100) })?;
+    app.send_one(&queue, &Message::text("fresh"), &SendOptions { delay_ms: 400, ..living(0) })?;
+    consumer.expect_only(["fresh"])?;
+    Ok(())
+}
+
+fn a_delayed_send_also_waits_for_its_commit(w: &World) -> Outcome {
+    let (queue, app) = (w.queue("q"), w.open(Mode::Transacted)?);
+    let consumer = w.open(Mode::Auto)?.consume(&queue)?;
+    for (text, delay_ms) in [("due", 1), ("never", 600_000)] {
+        app.send_one(
+            &queue,
+            &Message::text(text),
+            &SendOptions { delay_ms, ..SendOptions::DEFAULT },
+        )?;
+    }
+    consumer.expect_nothing()?;
+    app.commit()?;
+    consumer.expect_only(["due"])?;
     Ok(())
 }

@@ -14,6 +14,7 @@ pub fn rows() -> Vec<Row> {
         Row::new(a_dead_letter_is_not_dropped_when_it_fails_again).only_on(FERRYMQ),
         Row::new(a_policy_sets_the_attempts_and_the_destination),
         Row::new(a_policy_sets_a_growing_back_off),
+        Row::new(a_consumer_that_keeps_crashing_dead_letters_only_the_cause).only_on(FERRYMQ),
     ]
 }
 
@@ -118,5 +119,20 @@ fn a_policy_sets_a_growing_back_off(w: &World) -> Outcome {
             now_ms() - start
         );
     }
+    Ok(())
+}
+
+fn a_consumer_that_keeps_crashing_dead_letters_only_the_cause(w: &World) -> Outcome {
+    let (queue, observer) = (w.queue("q"), w.open(Mode::Auto)?);
+    observer.send(&queue, ["poison", "a", "b"])?;
+    // The first crash is held against no message, since all three were in flight.
+    for _ in 0..1 + 10 {
+        let (app, proxy) = w.open_proxied(Mode::Client)?;
+        let consumer = app.consume(&queue)?;
+        consumer.expect(["poison"])?;
+        drop(proxy);
+    }
+    w.dead_letters(&observer, &queue)?.expect_only(["poison"])?;
+    observer.consume(&queue)?.expect_only(["a", "b"])?;
     Ok(())
 }

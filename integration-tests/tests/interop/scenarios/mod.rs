@@ -2,6 +2,8 @@
 
 mod acknowledgement;
 mod browsing;
+mod command_line;
+mod connections;
 mod delivery;
 mod failure;
 mod policies;
@@ -20,6 +22,7 @@ pub fn rows() -> Vec<Row> {
     [
         // First, since it is the slowest and the others can then run beside it.
         restart::rows(),
+        connections::rows(),
         queues::rows(),
         topics::rows(),
         subscriptions::rows(),
@@ -32,6 +35,7 @@ pub fn rows() -> Vec<Row> {
         replies::rows(),
         browsing::rows(),
         policies::rows(),
+        command_line::rows(),
     ]
     .concat()
 }

@@ -14,6 +14,7 @@ pub fn rows() -> Vec<Row> {
             .artemis_departs("Artemis gives a general error, not InvalidDestinationException"),
         Row::new(a_full_queue_refuses_sends_until_there_is_room),
         Row::new(a_full_queue_holds_producers_back_and_drops_nothing).only_on(FERRYMQ),
+        Row::new(a_full_queue_may_drop_its_oldest).only_on(FERRYMQ),
         Row::new(a_default_ttl_applies_where_the_sender_set_none),
         Row::new(an_exclusive_consumer_gets_everything_until_it_goes),
         Row::new(a_last_value_queue_keeps_the_newest_for_each_key),
@@ -65,10 +66,7 @@ fn a_full_queue_holds_producers_back_and_drops_nothing(w: &World) -> Outcome {
     thread::scope(|scope| {
         scope.spawn(|| finished.send(w.open(Mode::Auto).and_then(|app| app.send(&queue, &texts))));
         eventually(|| {
-            ensure!(
-                app.browse(&queue, Some("JMSPriority = 4"))?.len() >= 3,
-                "the queue is not full"
-            );
+            ensure!(app.browse(&queue, None)?.len() >= 3, "the queue is not full");
             Ok(())
         })?;
         assert!(outcome.recv_timeout(Duration::from_secs(2)).is_err(), "nothing held it back");
@@ -76,6 +74,13 @@ fn a_full_queue_holds_producers_back_and_drops_nothing(w: &World) -> Outcome {
         app.consume(&queue)?.expect_only(&texts)?;
         Ok(outcome.recv()??)
     })
+}
+
+fn a_full_queue_may_drop_its_oldest(w: &World) -> Outcome {
+    let (queue, app) = (w.queue("dropping"), w.open(Mode::Auto)?);
+    app.send(&queue, numbers(0..10))?;
+    app.consume(&queue)?.expect_only(numbers(7..10))?;
+    Ok(())
 }
 
 fn a_default_ttl_applies_where_the_sender_set_none(w: &World) -> Outcome {

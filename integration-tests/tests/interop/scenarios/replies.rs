@@ -110,7 +110,7 @@ fn a_request_gets_its_reply(w: &World) -> Outcome {
 }
 
 /// Correlates as Spring's listeners do: by the request's correlation id, or else its message id.
-fn answer_once(w: &World, queue: &Destination) -> Result<()> {
+pub fn answer_once(w: &World, queue: &Destination) -> Result<()> {
     let app = w.open(Mode::Auto)?;
     let request = app.consume(queue)?.next()?;
     let mut reply = Message::text(format!("{} pong", text_of(&request)));

@@ -140,10 +140,11 @@ fn a_kill_during_commits_leaves_each_whole_or_absent(w: &World) -> Outcome {
 }
 
 fn attempts_and_dead_letters_are_kept(w: &World) -> Outcome {
-    let (queue, before) = (w.queue("q"), w.open(Mode::Individual)?);
+    let (queue, before) = (w.queue("q"), w.open(Mode::Client)?);
     before.send(&queue, ["rejected", "failed"])?;
     let consumer = before.consume(&queue)?;
-    consumer.reject(&consumer.expect(["rejected", "failed"])?[0])?;
+    consumer.reject(&consumer.expect(["rejected"])?[0])?;
+    consumer.expect(["failed"])?;
     before.disconnect()?;
     // Nothing confirms an acknowledgement, but the one log syncs it with any later send.
     w.open(Mode::Auto)?.send(&queue, ["later"])?;

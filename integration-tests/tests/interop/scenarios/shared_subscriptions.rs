@@ -17,6 +17,7 @@ pub fn rows() -> Vec<Row> {
         Row::new(an_idle_one_with_a_changed_selector_starts_afresh),
         Row::new(unsubscribe_refuses_one_that_another_connection_uses)
             .artemis_departs("Artemis reports success"),
+        Row::new(what_a_consumer_leaves_unacknowledged_goes_to_the_next),
     ]
 }
 
@@ -140,5 +141,19 @@ fn unsubscribe_refuses_one_that_another_connection_uses(w: &World) -> Outcome {
     refusal(other.unsubscribe(&name))?;
     other.send(&topic, ["a"])?;
     consumer.expect(["a"])?;
+    Ok(())
+}
+
+fn what_a_consumer_leaves_unacknowledged_goes_to_the_next(w: &World) -> Outcome {
+    let (topic, heir) = (w.topic("t"), w.open(Mode::Auto)?);
+    for source in both_kinds(w, &topic) {
+        let app = w.open(Mode::Client)?;
+        let first = app.consumer(&source)?;
+        app.send(&topic, ["a"])?;
+        first.expect(["a"])?;
+        let second = heir.consumer(&source)?;
+        app.disconnect()?;
+        second.expect_attempt(2, ["a"])?;
+    }
     Ok(())
 }

@@ -13,8 +13,12 @@ pub fn rows() -> Vec<Row> {
         Row::new(a_lost_connection_rolls_back),
         Row::new(a_failed_send_makes_the_commit_a_rollback),
         Row::new(a_commit_without_an_answer_is_not_called_a_rollback),
-        Row::new(abandoned_work_times_out_but_an_empty_transaction_does_not).only_on(FERRYMQ),
+        Row::new(abandoned_work_times_out_but_an_empty_transaction_does_not)
+            .on_own_ferrymq("config/strict.toml"),
         Row::new(only_a_transacted_session_commits_and_only_another_recovers),
+        Row::new(sessions_of_one_connection_have_their_own_transactions),
+        Row::new(a_transaction_may_exceed_credit_and_prefetch),
+        Row::new(a_rollback_on_a_topic_concerns_only_its_subscriber),
     ]
 }
 
@@ -169,4 +173,39 @@ fn only_a_transacted_session_commits_and_only_another_recovers(w: &World) -> Out
         assert_eq!(refusal(result)?, ErrorKind::IllegalState);
     }
     Ok(transacted.commit()?)
+}
+
+fn sessions_of_one_connection_have_their_own_transactions(w: &World) -> Outcome {
+    let (queue, app) = (w.queue("q"), w.open(Mode::Transacted)?);
+    let other = app.connection.session(Mode::Transacted)?;
+    app.send(&queue, ["undone"])?;
+    other.producer(Some(&queue))?.send(&Message::text("kept"), &SendOptions::DEFAULT)?;
+    app.rollback()?;
+    other.commit()?;
+    w.open(Mode::Auto)?.consume(&queue)?.expect_only(["kept"])?;
+    Ok(())
+}
+
+fn a_transaction_may_exceed_credit_and_prefetch(w: &World) -> Outcome {
+    let (queue, app) = (w.queue("q"), w.open_prefetching(Mode::Transacted, 10)?);
+    app.send(&queue, numbers(0..1200))?;
+    app.commit()?;
+    let consumer = app.consume(&queue)?;
+    consumer.expect(numbers(0..100))?;
+    app.rollback()?;
+    consumer.expect(numbers(0..1200))?;
+    app.commit()?;
+    Ok(consumer.expect_nothing()?)
+}
+
+fn a_rollback_on_a_topic_concerns_only_its_subscriber(w: &World) -> Outcome {
+    let (topic, app, other) = (w.topic("t"), w.open(Mode::Transacted)?, w.open(Mode::Auto)?);
+    let (failing, steady) = (app.consume(&topic)?, other.consume(&topic)?);
+    other.send(&topic, ["a", "b"])?;
+    failing.expect(["a"])?;
+    app.rollback()?;
+    failing.expect_attempt(2, ["a"])?;
+    failing.expect_attempt(1, ["b"])?;
+    steady.expect_attempt(1, ["a", "b"])?;
+    Ok(steady.expect_nothing()?)
 }
