@@ -52,6 +52,11 @@ impl<T> Connection<T> {
         }
     }
 
+    /// The bytes of all half-received deliveries.
+    pub fn arriving_bytes(&self) -> usize {
+        self.arriving_bytes
+    }
+
     fn set_credit(&mut self, id: LinkId, credit: u32, drain: bool) {
         let Some(link) = find_link(&mut self.links, id) else { return };
         if !link.sends && link.is_attached() {
