@@ -21,7 +21,7 @@ pub struct Broker {
     address: SocketAddr,
     hub: Arc<Hub>,
     in_process: mpsc::UnboundedSender<DuplexStream>,
-    stopped: oneshot::Receiver<Result<(), StoreError>>,
+    stopped: oneshot::Receiver<Result<(), Error>>,
 }
 
 impl Broker {
@@ -39,9 +39,9 @@ impl Broker {
     pub async fn start(settings: Settings) -> Result<Self, Error> {
         settings.validate()?;
         let requested = settings.listen;
-        let cannot_listen = |cause| Error::Listen { address: requested, cause };
+        let cannot_listen = |cause| Error::Listen { address: requested, cause: Arc::new(cause) };
         let hub = match tokio::task::spawn_blocking(move || recovery::open(settings)).await {
-            Ok(opened) => Arc::new(opened?),
+            Ok(opened) => opened?,
             Err(panicked) => std::panic::resume_unwind(panicked.into_panic()),
         };
         let listener = TcpListener::bind(requested).await.map_err(cannot_listen)?;
@@ -73,12 +73,12 @@ impl Broker {
 
     /// Completes if the store fails, upon which the broker stops serving. It is safe to cancel.
     pub async fn failed(&self) -> Error {
-        self.hub.store.failed().await.into()
+        self.hub.failed().await
     }
 
     /// Closes every connection, syncs the store and releases its folder.
     pub async fn shutdown(self) -> Result<(), Error> {
         drop(self.in_process);
-        Ok(self.stopped.await.unwrap_or(Err(StoreError::Closed))?)
+        self.stopped.await.unwrap_or(Err(StoreError::Closed.into()))
     }
 }

@@ -1,12 +1,14 @@
 //! Why a broker cannot start or go on.
 
+use std::fmt::Display;
 use std::io;
 use std::net::SocketAddr;
+use std::sync::Arc;
 
 use ferrymq_store::StoreError;
 
 /// Why a broker cannot start or go on.
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, Clone, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// A setting is out of range, or contradicts another.
@@ -23,7 +25,7 @@ pub enum Error {
         /// The address that was asked for.
         address: SocketAddr,
         /// The operating system's error.
-        cause: io::Error,
+        cause: Arc<io::Error>,
     },
     /// The store could not be opened, or has failed.
     #[error(transparent)]
@@ -36,4 +38,10 @@ pub enum Error {
         /// What is wrong with it.
         cause: String,
     },
+}
+
+impl Error {
+    pub(crate) fn unreadable(what: impl Into<String>, cause: impl Display) -> Self {
+        Self::Unreadable { what: what.into(), cause: cause.to_string() }
+    }
 }

@@ -3,16 +3,20 @@
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
-use ferrymq_store::Store;
+use ferrymq_store::{Store, StoreError};
 use parking_lot::Mutex;
+use tokio::sync::SetOnce;
 
-use crate::Settings;
 use crate::alarms::{Alarm, Alarms};
+use crate::back_pressure::Warnings;
 use crate::clock::Now;
+use crate::disk::Disk;
 use crate::duplicates::Duplicates;
 use crate::memory::Memory;
+use crate::pager::Reads;
 use crate::queue::Effects;
 use crate::registry::{ClientIds, Registry};
+use crate::{Error, Settings};
 
 /// Locks are taken in the order `duplicates`, `registry`, then a queue's own.
 #[derive(Debug)]
@@ -20,6 +24,11 @@ pub(crate) struct Hub {
     pub settings: Settings,
     pub container_id: String,
     pub store: Box<dyn Store>,
+    /// For non-persistent messages. There is one exactly if there is a data folder.
+    pub spill: Option<Box<dyn Store>>,
+    pub reads: Reads,
+    pub disk: Disk,
+    pub warnings: Warnings,
     pub memory: Arc<Memory>,
     pub alarms: Alarms,
     pub registry: Mutex<Registry>,
@@ -27,25 +36,34 @@ pub(crate) struct Hub {
     pub routes_version: AtomicU64,
     pub duplicates: Mutex<Duplicates>,
     pub client_ids: Mutex<ClientIds>,
+    failure: SetOnce<Error>,
 }
 
 impl Hub {
-    pub fn new(settings: Settings, store: Box<dyn Store>) -> Self {
+    pub fn new(settings: Settings, store: Box<dyn Store>, spill: Option<Box<dyn Store>>) -> Self {
         Self {
             container_id: format!("ferrymq-{}", uuid::Uuid::new_v4()),
-            memory: Memory::new(settings.max_memory.0),
+            memory: Memory::new(
+                settings.max_memory.0,
+                spill.as_ref().map(|_| settings.max_cache.0),
+            ),
             settings,
             store,
+            spill,
+            reads: Reads::default(),
+            disk: Disk::default(),
+            warnings: Warnings::default(),
             alarms: Alarms::default(),
             registry: Mutex::default(),
             routes_version: AtomicU64::new(0),
             duplicates: Mutex::default(),
             client_ids: Mutex::default(),
+            failure: SetOnce::new(),
         }
     }
 
     /// Carries out `effects`, and returns whether the store was given anything.
-    pub fn apply(&self, effects: &mut Effects, now: Now) -> bool {
+    pub fn apply(self: &Arc<Self>, effects: &mut Effects, now: Now) -> bool {
         let changes_store = !effects.batch.is_empty() || !effects.dead_letters.is_empty();
         while !effects.dead_letters.is_empty() {
             for letter in std::mem::take(&mut effects.dead_letters) {
@@ -55,6 +73,10 @@ impl Hub {
         if !effects.batch.is_empty() {
             self.store.submit(std::mem::take(&mut effects.batch));
         }
+        if let Some(spill) = self.spill.as_ref().filter(|_| !effects.spill_batch.is_empty()) {
+            spill.submit(std::mem::take(&mut effects.spill_batch));
+        }
+        effects.loads.drain(..).for_each(|load| self.start_load(load));
         for (due, queue) in effects.alarms.drain(..) {
             self.alarms.set(due, Alarm::Queue(Arc::downgrade(&queue)));
         }
@@ -62,8 +84,32 @@ impl Hub {
         changes_store
     }
 
+    /// Stops the broker, because going on would mean skipping a message.
+    pub fn fail(&self, cause: Error) {
+        // A read may still be under way at shutdown. Of real causes, the first is kept.
+        if !matches!(cause, Error::Store(StoreError::Closed)) {
+            let _ = self.failure.set(cause);
+        }
+    }
+
+    /// Completes when the broker cannot go on.
+    pub async fn failed(&self) -> Error {
+        tokio::select! {
+            cause = self.failure.wait() => cause.clone(),
+            cause = self.store.failed() => cause.into(),
+            cause = self.spill.as_ref().unwrap_or(&self.store).failed() => cause.into(),
+        }
+    }
+
+    /// Blocks until the store is synced, and releases the data folder.
+    pub fn close(&self) -> Result<(), Error> {
+        let spill = self.spill.as_ref().map_or(Ok(()), |spill| spill.close());
+        self.store.close().and(spill)?;
+        self.failure.get().cloned().map_or(Ok(()), Err)
+    }
+
     /// Answers alarms for ever.
-    pub async fn keep_time(&self) {
+    pub async fn keep_time(self: &Arc<Self>) {
         let mut effects = Effects::default();
         loop {
             let alarms = self.alarms.next().await;

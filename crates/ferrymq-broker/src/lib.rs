@@ -10,15 +10,18 @@
 //! ```
 
 mod alarms;
+mod back_pressure;
 mod broker;
 mod clock;
 mod dead_letter;
+mod disk;
 mod duplicates;
 mod error;
 mod hub;
 mod mailbox;
 mod memory;
 mod message;
+mod pager;
 mod pattern;
 mod peer;
 mod policy;
@@ -31,6 +34,7 @@ mod settings;
 pub use broker::Broker;
 pub use bytesize::ByteSize;
 pub use clock::Clock;
+pub use disk::DiskGauge;
 pub use error::Error;
 pub use policy::{Policy, WhenFull};
 pub use settings::Settings;

@@ -11,12 +11,12 @@ use ferrymq_jms::{EncodedMessage, JmsValue};
 use ferrymq_selector::{Lookup, Selector};
 use ferrymq_store::Attributes;
 
-use crate::clock::{Now, milliseconds};
+use crate::clock::Now;
 use crate::memory::{Charge, Memory};
 use crate::policy::Rules;
 
-/// What a message costs beside its bytes: this struct, and its place in a queue.
-const OVERHEAD: usize = 256;
+/// What a message costs beside its bytes: this struct, and what the allocator adds to both.
+const OVERHEAD: usize = size_of::<Message>() + 64;
 
 pub(crate) const HIGHEST_PRIORITY: u8 = 9;
 
@@ -26,8 +26,11 @@ pub(crate) struct Message {
     pub attributes: Attributes,
     pub durable: bool,
     pub group: Option<Group>,
+    /// It differs from what the disk has, and so must stay in memory.
+    pub is_altered: bool,
+    pub has_body: bool,
     has_ttl: bool,
-    _charge: Charge,
+    charge: Charge,
 }
 
 /// A message's place in a message group.
@@ -47,11 +50,9 @@ impl Message {
         memory: &Arc<Memory>,
         now: Now,
     ) -> Result<Arc<Self>, DecodeError> {
-        let by_default =
-            || rules.default_ttl.map(|ttl| now.epoch_ms.saturating_add(milliseconds(ttl)));
         let attributes = Attributes {
             priority: view.header()?.priority.0.min(HIGHEST_PRIORITY),
-            expires_at: view.expires_at(now.epoch_ms)?.or_else(by_default),
+            expires_at: view.expires_at(now.epoch_ms)?.or_else(|| rules.default_expiry(now)),
             deliver_at: view.deliver_at(now.epoch_ms)?,
         };
         Self::new(keepable(bytes, view), view, attributes, memory)
@@ -83,13 +84,27 @@ impl Message {
             }
         };
         Ok(Arc::new(Self {
-            _charge: memory.charge(bytes.len() + OVERHEAD),
+            charge: memory.charge(bytes.len() + OVERHEAD),
             bytes,
             attributes,
             durable: header.durable,
             group,
+            is_altered: false,
+            has_body: true,
             has_ttl: header.ttl.is_some(),
         }))
+    }
+
+    /// Stands in for a message that is on disk.
+    pub fn without_body(&self) -> Arc<Self> {
+        let charge = self.charge.memory().charge(OVERHEAD);
+        Arc::new(Self { bytes: Bytes::new(), has_body: false, charge, ..*self })
+    }
+
+    /// The memory that it takes.
+    #[inline]
+    pub fn cost(&self) -> usize {
+        self.charge.bytes()
     }
 
     #[inline]
@@ -126,11 +141,7 @@ impl Message {
     }
 
     /// A copy with the annotations that a consumer's modified outcome adds (AMQP 1.0, 3.4.5).
-    pub fn annotated(
-        &self,
-        added: &Fields,
-        memory: &Arc<Memory>,
-    ) -> Result<Arc<Self>, DecodeError> {
+    pub fn annotated(&self, added: &Fields) -> Result<Arc<Self>, DecodeError> {
         let view = EncodedMessage::parse(&self.bytes)?;
         let sections = view.sections();
         let present = sections.message_annotations()?.collect::<Result<Vec<_>, _>>()?;
@@ -151,7 +162,8 @@ impl Message {
             },
         );
         bytes.extend_from_slice(&self.bytes[sections.start(SectionKind::Properties)..]);
-        Self::restored(bytes.into(), self.attributes, memory)
+        let charge = self.charge.memory().charge(bytes.len() + OVERHEAD);
+        Ok(Arc::new(Self { bytes: bytes.into(), is_altered: true, charge, ..*self }))
     }
 }
 

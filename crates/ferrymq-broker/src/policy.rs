@@ -6,6 +6,7 @@ use bytesize::ByteSize;
 use ferrymq_jms::{Destination, DestinationKind};
 use serde::Deserialize;
 
+use crate::clock::{Now, milliseconds};
 use crate::registry::check_name;
 use crate::{Error, pattern};
 
@@ -128,7 +129,7 @@ pub(crate) struct Rules {
     pub dead_letters: DeadLetters,
     redelivery_delay: Duration,
     max_redelivery_delay: Duration,
-    pub default_ttl: Option<Duration>,
+    default_ttl: Option<Duration>,
     pub expiry_queue: Option<Destination>,
     pub exclusive: bool,
     pub last_value_key: Option<String>,
@@ -176,6 +177,11 @@ impl Rules {
             last_value_key: set!(last_value_key),
             duplicate_window: set!(duplicate_window).unwrap_or(20_000),
         }
+    }
+
+    /// When a message that arrives `now` expires, if it does not say so itself.
+    pub fn default_expiry(&self, now: Now) -> Option<u64> {
+        self.default_ttl.map(|ttl| now.epoch_ms.saturating_add(milliseconds(ttl)))
     }
 
     /// The wait before the next attempt, after `failures` failed ones.

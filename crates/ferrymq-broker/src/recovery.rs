@@ -1,38 +1,49 @@
 //! Opening the store, and rebuilding the broker's state from it.
 
-use std::collections::HashMap;
-use std::fmt::Display;
 use std::sync::Arc;
 
-use bytes::Bytes;
 use ferrymq_jms::Destination;
-use ferrymq_store::{LogStore, MemoryStore, MessageId, PageLimit, Store};
+use ferrymq_store::{LogStore, MemoryStore};
 
 use crate::duplicates::Duplicates;
 use crate::hub::Hub;
-use crate::message::Message;
-use crate::queue::{Arrival, Effects, Queue};
+use crate::queue::{Arrival, Effects, Location, Queue};
 use crate::registry::Definition;
 use crate::{Error, Settings};
 
+/// The folder, within the data folder, for non-persistent messages that do not fit in memory.
+const SPILL_FOLDER: &str = "spill";
+
 /// Blocks on the disk.
-pub(crate) fn open(settings: Settings) -> Result<Hub, Error> {
-    let store: Box<dyn Store> = match &settings.data_dir {
-        Some(folder) => Box::new(LogStore::open(folder)?),
-        None => Box::new(MemoryStore::new()),
-    };
-    let hub = Hub::new(settings, store);
-    *hub.duplicates.lock() =
-        Duplicates::restore(&hub.store.records()?).map_err(unreadable("a record"))?;
+pub(crate) fn open(settings: Settings) -> Result<Arc<Hub>, Error> {
+    let hub = Arc::new(match settings.data_dir.clone() {
+        None => Hub::new(settings, Box::new(MemoryStore::new()), None),
+        Some(folder) => {
+            // First, since its lock keeps a second broker from wiping our spill.
+            let store = Box::new(LogStore::open(&folder)?);
+            Hub::new(
+                settings,
+                store,
+                Some(Box::new(LogStore::disposable(folder.join(SPILL_FOLDER))?)),
+            )
+        }
+    });
+    let duplicates = Duplicates::restore(&hub.store.records()?);
+    *hub.duplicates.lock() = duplicates.map_err(|cause| Error::unreadable("a record", cause))?;
 
     let mut effects = Effects::default();
-    // A published message is held once, however many subscriptions have it.
-    let mut published = HashMap::new();
     for (id, definition) in hub.store.queues()? {
-        let what = || unreadable(format!("the definition of queue {}", id.0));
-        let definition = Definition::decode(&definition).map_err(what())?;
+        let definition = Definition::decode(&definition).map_err(|cause| {
+            Error::unreadable(format!("the definition of queue {}", id.0), cause)
+        })?;
         let queue = hub.registry.lock().restore(id, definition, &hub);
-        load(&hub, &queue, &mut published, &mut effects)?;
+        if queue.can_page() && queue.rules.max_bytes.is_none() {
+            queue.restore(hub.settings.clock.now(), &mut effects, |visit| {
+                hub.store.survey(id, visit)
+            })?;
+        } else {
+            read_all(&hub, &queue, &mut effects)?;
+        }
     }
     for name in &hub.settings.queues {
         hub.registry.lock().ensure_queue(&Destination::queue(name.as_str()), &hub);
@@ -41,41 +52,26 @@ pub(crate) fn open(settings: Settings) -> Result<Hub, Error> {
     Ok(hub)
 }
 
-fn load(
-    hub: &Hub,
-    queue: &Arc<Queue>,
-    published: &mut HashMap<MessageId, Arc<Message>>,
-    effects: &mut Effects,
-) -> Result<(), Error> {
-    let mut last = None;
-    loop {
-        let page = hub.store.read_page(queue.id, last, PageLimit::default())?;
-        let Some(end) = page.last() else { return Ok(()) };
-        last = Some(end.id);
-        let mut arrivals = Vec::with_capacity(page.len());
-        for stored in page {
-            let message = match published.get(&stored.id) {
-                Some(message) => message.clone(),
-                // Copied, so that one message does not hold on to its whole page.
-                None => Message::restored(
-                    Bytes::copy_from_slice(&stored.body),
-                    stored.attributes,
-                    &hub.memory,
-                )
-                .map_err(|cause| unreadable(format!("message {}", stored.id.0))(cause))?,
-            };
-            if queue.subscription.is_some() {
-                published.insert(stored.id, message.clone());
-            }
-            if let Some(limit) = &queue.limit {
-                limit.reserve(message.bytes.len());
-            }
-            arrivals.push(Arrival { message, stored: Some(stored.id), attempts: stored.attempts });
+/// For a queue whose policy depends on what its messages hold, or on their sizes.
+fn read_all(hub: &Hub, queue: &Arc<Queue>, effects: &mut Effects) -> Result<(), Error> {
+    /// The ids offered to one read.
+    const PAGE_LENGTH: usize = 512;
+    let mut ids = Vec::new();
+    hub.store.survey(queue.id, &mut |id, _| ids.push(id))?;
+    let mut rest = ids.as_slice();
+    while !rest.is_empty() {
+        let messages = hub.read(queue, false, &rest[..rest.len().min(PAGE_LENGTH)])?;
+        let read;
+        (read, rest) = rest.split_at(messages.len());
+        if let Some(limit) = &queue.limit {
+            messages.iter().for_each(|(message, _)| limit.reserve(message.bytes.len()));
         }
-        queue.enqueue(arrivals.into_iter(), hub.settings.clock.now(), effects);
+        let arrivals = read.iter().zip(messages).map(|(id, (message, attempts))| Arrival {
+            message,
+            location: Some(Location::stored(*id)),
+            attempts,
+        });
+        queue.enqueue(arrivals, hub.settings.clock.now(), effects);
     }
-}
-
-fn unreadable<E: Display>(what: impl Into<String>) -> impl FnOnce(E) -> Error {
-    |cause| Error::Unreadable { what: what.into(), cause: cause.to_string() }
+    Ok(())
 }

@@ -6,13 +6,14 @@ use std::task::{Poll, ready};
 use std::time::Duration;
 
 use ferrymq_amqp::Transport;
-use ferrymq_store::StoreError;
+
 use tokio::io::{AsyncRead, AsyncWrite, DuplexStream};
 use tokio::net::TcpListener;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::JoinSet;
 use tracing::Instrument;
 
+use crate::Error;
 use crate::hub::Hub;
 use crate::peer::Peer;
 
@@ -26,12 +27,12 @@ pub(crate) async fn run(
     hub: Arc<Hub>,
     listener: TcpListener,
     mut in_process: mpsc::UnboundedReceiver<DuplexStream>,
-    result: oneshot::Sender<Result<(), StoreError>>,
+    result: oneshot::Sender<Result<(), Error>>,
 ) {
     let (stop, stopping) = watch::channel(false);
     let mut connections = JoinSet::new();
-    let mut failure = hub.store.failed();
-    let mut timekeeper = Box::pin(hub.keep_time());
+    let mut failure = Box::pin(hub.failed());
+    let mut chores = Box::pin(async { tokio::join!(hub.keep_time(), hub.relieve_memory()) });
     for id in 1.. {
         tokio::select! {
             accepted = listener.accept() => {
@@ -55,14 +56,14 @@ pub(crate) async fn run(
                 break;
             }
             Some(_) = connections.join_next() => {}
-            () = &mut timekeeper => {}
+            _ = &mut chores => {}
         }
     }
-    drop((listener, timekeeper));
+    drop((listener, chores, failure));
     stop.send_replace(true);
     while connections.join_next().await.is_some() {}
     // Nobody listens if the broker was dropped.
-    let _ = tokio::task::spawn_blocking(move || result.send(hub.store.close())).await;
+    let _ = tokio::task::spawn_blocking(move || result.send(hub.close())).await;
 }
 
 async fn serve<S: AsyncRead + AsyncWrite + Unpin>(

@@ -9,7 +9,7 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 
 use crate::registry::check_name;
-use crate::{Clock, Error, Policy};
+use crate::{Clock, DiskGauge, Error, Policy};
 
 /// A message or transaction must fit one batch of the store, with room for its bookkeeping.
 const LARGEST_BATCH: ByteSize = ByteSize::mib(512);
@@ -34,8 +34,14 @@ pub struct Settings {
     pub topics: Vec<String>,
     /// Rules for destinations by name. Where several match, a later one wins field by field.
     pub policy: Vec<Policy>,
-    /// The memory for messages. Producers wait while it is used up.
+    /// The memory for messages, those half received or in open transactions included. Producers
+    /// wait while it is used up.
     pub max_memory: ByteSize,
+    /// With a data folder, messages beyond this much memory move to disk. At most half of
+    /// `max_memory` is used so.
+    pub max_cache: ByteSize,
+    /// Producers wait while less than this is free on the data folder's disk.
+    pub min_free_disk: ByteSize,
     /// The largest message.
     pub max_message_size: ByteSize,
     /// The most that the messages sent in one transaction may total.
@@ -51,6 +57,9 @@ pub struct Settings {
     /// Where the time of day comes from.
     #[serde(skip)]
     pub clock: Clock,
+    /// Where the free space of the disk comes from.
+    #[serde(skip)]
+    pub disk_gauge: DiskGauge,
 }
 
 impl Default for Settings {
@@ -65,12 +74,15 @@ impl Default for Settings {
             topics: Vec::new(),
             policy: Vec::new(),
             max_memory: ByteSize::gib(1),
+            max_cache: ByteSize::mib(32),
+            min_free_disk: ByteSize::mib(256),
             max_message_size: ByteSize::mib(128),
             max_transaction_size: ByteSize::mib(256),
             max_destinations: 100_000,
             idle_timeout: Duration::from_secs(60),
             transaction_timeout: Duration::from_secs(300),
             clock: Clock::default(),
+            disk_gauge: DiskGauge::default(),
         }
     }
 }

@@ -95,7 +95,8 @@ impl Consumer {
             Outcome::Modified(modified) => {
                 if let Some(added) =
                     modified.message_annotations.as_ref().filter(|added| !added.is_empty())
-                    && let Ok(annotated) = entry.message.annotated(added, &hub.memory)
+                    && let Some(whole) = hub.whole_message(&self.queue, &entry)
+                    && let Ok(annotated) = whole.annotated(added)
                     && annotated.bytes.len() as u64 <= hub.settings.max_message_size.0
                 {
                     entry.message = annotated;
@@ -177,7 +178,7 @@ impl Peer {
             };
             let credit = self.amqp.credit(id);
             if consumer.collected.is_empty() {
-                if supply == Supply::Exhausted && !self.amqp.is_draining(id) {
+                if supply != Supply::More && !self.amqp.is_draining(id) {
                     return;
                 }
             } else if credit > 0 {
@@ -192,7 +193,8 @@ impl Peer {
                 }
             }
 
-            let demand = Demand { credit, drains: std::mem::take(&mut consumer.has_new_drain) };
+            let is_new_drain = std::mem::take(&mut consumer.has_new_drain);
+            let demand = Demand { credit, is_draining: self.amqp.is_draining(id), is_new_drain };
             supply = consumer.queue.collect(
                 consumer.id,
                 demand,
@@ -209,7 +211,7 @@ impl Peer {
                 );
             }
             if consumer.collected.is_empty() {
-                if !self.amqp.is_draining(id) {
+                if !self.amqp.is_draining(id) || supply == Supply::Loading && credit > 0 {
                     return;
                 }
                 // The loop goes round once more, to tell the queue that the credit is gone.
@@ -226,7 +228,7 @@ impl Peer {
             return;
         };
         while self.amqp.can_send(id)
-            && let Some(entry) = consumer.collected.pop_front()
+            && let Some(mut entry) = consumer.collected.pop_front()
         {
             let message = entry.message.clone();
             self.scratch.clear();
@@ -247,6 +249,7 @@ impl Peer {
                 self.amqp.send(id, Outgoing { head, tail, state: None, token: None });
                 Verdict::Consumed
             } else {
+                consumer.queue.shed(&mut entry);
                 self.amqp.send(id, Outgoing { head, tail, state: None, token: Some(entry) });
                 continue;
             };

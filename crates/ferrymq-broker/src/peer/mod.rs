@@ -15,7 +15,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::task::Context;
 
-use ferrymq_amqp::types::definitions::ConnectionError;
+use ferrymq_amqp::types::definitions::{AmqpError, ConnectionError};
 use ferrymq_amqp::{Cause, Connection, Detached, Event, LinkId, LinkMap, Scope, error};
 use ferrymq_jms::Destination;
 use rustc_hash::FxHashMap;
@@ -28,8 +28,12 @@ use self::work::{Pending, Work};
 use crate::clock::Now;
 use crate::hub::Hub;
 use crate::mailbox::{Mailbox, Signal};
+use crate::memory::Charge;
 use crate::queue::{Effects, Entry, Verdict};
 use crate::registry::SubscriptionKey;
+
+/// A connection may always receive this much of a message.
+const LARGE_MESSAGE: usize = 1 << 20;
 
 #[derive(Debug)]
 pub(crate) struct Peer {
@@ -58,6 +62,8 @@ pub(crate) struct Peer {
     /// The connection is ending, and more of its links may still be reported.
     is_ending: bool,
     is_shutting_down: bool,
+    /// For half-received messages.
+    arriving: Charge,
     /// Holds a rewritten header.
     scratch: Vec<u8>,
     now: Now,
@@ -84,6 +90,7 @@ impl Peer {
     pub fn new(hub: Arc<Hub>, id: u64, now: Now) -> Self {
         Self {
             amqp: Connection::server(login::engine_config(&hub), now.instant.into_std()),
+            arriving: hub.memory.charge(0),
             hub,
             id,
             client_id: None,
@@ -116,6 +123,7 @@ impl Peer {
             {
                 self.handle(event);
             }
+            self.charge_arriving();
             self.submit_work();
             let has_resumed = self.complete_pending(context);
             self.flush();
@@ -123,6 +131,7 @@ impl Peer {
             self.flush();
             let has_more = has_resumed || !self.is_paused && self.amqp.has_events();
             if !has_more && self.work.is_empty() {
+                self.hub.memory.report_pressure();
                 return;
             }
         }
@@ -160,13 +169,18 @@ impl Peer {
         self.is_ending |= scope == Scope::Connection;
         let Some(link) = self.links.remove(id) else { return };
         // A clean close means that the client has settled all that its application saw.
-        let verdict = match cause {
+        let verdict = match &cause {
             _ if self.is_shutting_down => Verdict::Interrupted,
             cause if cause.is_clean() => Verdict::Untouched,
             _ => Verdict::Lost,
         };
         let subscription = match link.role {
-            LinkRole::Producer(_) => None,
+            LinkRole::Producer(_) => {
+                if let Cause::Local(Some(error)) = cause {
+                    self.fail_transactions_beside(id, error);
+                }
+                None
+            }
             LinkRole::Lookup(key) => Some(key),
             LinkRole::Consumer(consumer) => self.remove_consumer(consumer, unsettled, &verdict),
             LinkRole::Coordinator(_) => {
@@ -215,6 +229,20 @@ impl Peer {
         self.work.needs_sync |= self.is_unsynced;
         self.submit_work();
         self.is_paused = self.has_pending();
+    }
+
+    /// Credit cannot stop a message that has begun, so too many of them at once are refused.
+    fn charge_arriving(&mut self) {
+        let bytes = self.amqp.arriving_bytes();
+        let has_grown = bytes > self.arriving.bytes();
+        self.arriving.set(bytes);
+        if has_grown
+            && bytes > LARGE_MESSAGE
+            && self.hub.memory.is_overrun(self.hub.settings.max_message_size.0)
+        {
+            let problem = "the broker has no memory for another large message (max_memory)";
+            self.amqp.close(Some(error(AmqpError::ResourceLimitExceeded, problem)));
+        }
     }
 
     /// Applies the settlements, and then what they and other queue operations have left to do.

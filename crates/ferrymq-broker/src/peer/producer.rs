@@ -2,18 +2,24 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::time::Duration;
 
-use ferrymq_amqp::types::definitions::AmqpError;
+use ferrymq_amqp::types::definitions::{AmqpError, Error};
 use ferrymq_amqp::types::messaging::DeliveryState;
 use ferrymq_amqp::{Delivery, LinkId, Receipt};
 use ferrymq_codec::DecodeError;
 use ferrymq_jms::{DUPLICATE_ID, Destination, EncodedMessage};
 
+use tokio::time::Instant;
+
 use super::work::{Answer, Send};
 use super::{LinkRole, Peer};
+use crate::alarms::Alarm;
+use crate::back_pressure::Shortage;
 use crate::clock::Now;
 use crate::duplicates::{DuplicateId, MAX_ID_SIZE};
 use crate::hub::Hub;
+use crate::mailbox::Signal;
 use crate::message::{Message, property_key};
 use crate::registry::{Refusal, Route, Targets, refusal};
 
@@ -23,6 +29,9 @@ const MAX_CREDIT: u64 = 4096;
 const CREDIT_BYTES: u64 = 16 << 20;
 /// The size that messages are assumed to have until one has come.
 const ASSUMED_SIZE: u64 = 16 << 10;
+
+/// Nothing announces free disk space, so a producer that waits for it asks this often.
+const DISK_RETRY: Duration = Duration::from_millis(250);
 
 #[derive(Debug)]
 pub(super) struct Producer {
@@ -35,6 +44,8 @@ pub(super) struct Producer {
     limited: Option<Arc<Targets>>,
     /// Follows the messages: up at once, and down slowly.
     typical_size: Option<u64>,
+    /// When it is to look again whether the disk has room.
+    retry: Option<Instant>,
 }
 
 impl Producer {
@@ -52,6 +63,7 @@ impl Producer {
             route,
             limited,
             typical_size: None,
+            retry: None,
         })
     }
 
@@ -86,7 +98,29 @@ impl Producer {
         if targets.has_limits {
             self.limited = Some(targets.clone());
         }
-        Ok(Send { message, targets, duplicate_id, stored: None })
+        Ok(Send { message, targets, duplicate_id, stored: None, spilled: None })
+    }
+
+    /// How many more messages it may send. If none, `signal` is sent when that may have changed.
+    fn room(&mut self, signal: &Signal, hub: &Hub, now: Now) -> u32 {
+        let size = self.typical_size.unwrap_or(ASSUMED_SIZE);
+        let in_queues =
+            self.limited.as_ref().map_or(u64::MAX, |targets| targets.room(size, signal));
+        let rooms = [
+            (Shortage::Disk, hub.disk.room(&hub.settings, now).div_ceil(size)),
+            (Shortage::Memory, hub.memory.free(signal).min(CREDIT_BYTES).div_ceil(size)),
+            (Shortage::Destination, in_queues),
+        ];
+        let Some((shortage, _)) = rooms.into_iter().find(|(_, room)| *room == 0) else {
+            return rooms.into_iter().fold(MAX_CREDIT, |least, (_, room)| least.min(room)) as u32;
+        };
+        let destination = self.route.as_ref().map_or("", |(route, _)| route.destination.name());
+        hub.warnings.report(shortage, destination, &hub.settings, now);
+        if shortage == Shortage::Disk && self.retry.is_none_or(|due| due <= now.instant) {
+            let due = *self.retry.insert(now.after(DISK_RETRY));
+            hub.alarms.set(due, Alarm::Link(signal.clone()));
+        }
+        0
     }
 
     #[inline]
@@ -176,7 +210,7 @@ impl Peer {
                 self.work.add_send(send);
                 self.work.answers.push((receipt, Answer::Accepted));
             }
-            (_, Err(refusal)) => self.reject(id, receipt, can_reject, refusal),
+            (_, Err(refusal)) => self.reject(id, receipt, can_reject, *refusal),
         }
     }
 
@@ -186,13 +220,13 @@ impl Peer {
         link: LinkId,
         receipt: Receipt,
         can_reject: bool,
-        refusal: Refusal,
+        error: Error,
     ) {
-        tracing::debug!(reason = ?refusal.description, "rejected a message");
+        tracing::debug!(reason = ?error.description, "rejected a message");
         if can_reject && !receipt.is_presettled() {
-            self.work.answers.push((receipt, Answer::rejected(*refusal)));
+            self.work.answers.push((receipt, Answer::rejected(error)));
         } else {
-            self.amqp.detach(link, true, Some(*refusal));
+            self.amqp.detach(link, true, Some(error));
         }
     }
 
@@ -203,14 +237,11 @@ impl Peer {
             return self.activate(id);
         }
         let signal = self.signal(id);
-        let Some(LinkRole::Producer(producer)) = self.links.get(id).map(|link| &link.role) else {
+        let Some(LinkRole::Producer(producer)) = self.links.get_mut(id).map(|link| &mut link.role)
+        else {
             return;
         };
-        let size = producer.typical_size.unwrap_or(ASSUMED_SIZE);
-        let bytes = self.hub.memory.free(&signal).min(CREDIT_BYTES);
-        let in_queues =
-            producer.limited.as_ref().map_or(u64::MAX, |targets| targets.room(size, &signal));
-        let room = bytes.div_ceil(size).min(in_queues).min(MAX_CREDIT) as u32;
+        let room = producer.room(&signal, &self.hub, self.now);
 
         // Credit is renewed in large steps, and taken back only when it is far too much.
         let credit = self.amqp.credit(id);

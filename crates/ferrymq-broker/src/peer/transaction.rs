@@ -125,7 +125,7 @@ impl Peer {
             Err(refusal) => {
                 let can_reject =
                     self.coordinator(delivery.link).is_some_and(|found| found.can_reject);
-                self.reject(delivery.link, delivery.receipt, can_reject, refusal);
+                self.reject(delivery.link, delivery.receipt, can_reject, *refusal);
             }
         }
     }
@@ -175,7 +175,7 @@ impl Peer {
         let limit = self.hub.settings.max_transaction_size.0;
         let Some(transaction) = self.use_transaction(txn_id) else {
             send.iter().for_each(Send::abandon);
-            return self.reject(delivery.link, delivery.receipt, can_reject, unknown());
+            return self.reject(delivery.link, delivery.receipt, can_reject, *unknown());
         };
         let outcome = match transaction.add_send(send, limit) {
             Ok(()) => Outcome::Accepted(Accepted {}),
@@ -213,6 +213,17 @@ impl Peer {
             self.transactions.extract_if(|_, found| found.coordinator == coordinator)
         {
             transaction.roll_back(&verdict, &mut self.settlements);
+        }
+    }
+
+    /// Fails the transactions on the session of a producer that was cut off, since a message of
+    /// theirs may have been lost with it.
+    pub(super) fn fail_transactions_beside(&mut self, producer: LinkId, error: Error) {
+        let Some(session) = self.amqp.session_of(producer) else { return };
+        for transaction in self.transactions.values_mut() {
+            if self.amqp.session_of(transaction.coordinator) == Some(session) {
+                transaction.failure.get_or_insert_with(|| error.clone().into());
+            }
         }
     }
 

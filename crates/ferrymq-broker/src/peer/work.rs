@@ -2,20 +2,20 @@
 
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 
 use ferrymq_amqp::types::definitions::{AmqpError, Error};
 use ferrymq_amqp::types::messaging::{Accepted, DeliveryState, Rejected};
 use ferrymq_amqp::types::performatives::Attach;
 use ferrymq_amqp::{LinkId, Receipt, error};
-use ferrymq_store::{Attempts, Batch, Commit, MessageId, StoreError};
+use ferrymq_store::{Attempts, Batch, Commit, MessageId, QueueId, StoreError};
 
 use super::Peer;
 use super::settlements::Settlements;
 use crate::duplicates::DuplicateId;
 use crate::hub::Hub;
 use crate::message::Message;
-use crate::queue::{Arrival, Verdict};
+use crate::queue::{Arrival, Location, Queue, Settlement, Verdict};
 use crate::registry::Targets;
 
 /// A message that has been routed, and has room reserved in its queues.
@@ -24,7 +24,8 @@ pub(super) struct Send {
     pub message: Arc<Message>,
     pub targets: Arc<Targets>,
     pub duplicate_id: Option<Box<DuplicateId>>,
-    pub stored: Option<MessageId>,
+    pub stored: Option<Location>,
+    pub spilled: Option<Location>,
 }
 
 impl Send {
@@ -32,8 +33,16 @@ impl Send {
         self.targets.release(self.message.bytes.len());
     }
 
-    fn is_durable(&self) -> bool {
-        self.message.durable && !self.targets.durable.is_empty()
+    /// The queues for which the store keeps it, and those for which it may be spilled.
+    #[inline]
+    fn queues(&self) -> (&[QueueId], &[QueueId]) {
+        self.targets.split(self.message.durable)
+    }
+
+    #[inline]
+    fn arrival_at(&self, queue: &Queue) -> Arrival {
+        let location = self.stored.filter(|_| queue.is_durable).or(self.spilled);
+        Arrival { message: self.message.clone(), location, attempts: Attempts::default() }
     }
 }
 
@@ -66,7 +75,8 @@ pub(super) struct Work {
 #[derive(Debug)]
 pub(super) struct Pending {
     work: Work,
-    commit: Option<Commit>,
+    /// In the store and in the spill.
+    commits: [Option<Commit>; 2],
 }
 
 impl Work {
@@ -100,16 +110,14 @@ impl Work {
             }
             is_new
         });
-        for send in self.sends.iter().filter(|send| send.is_durable()) {
-            batch.append(
-                send.message.bytes.clone(),
-                send.message.attributes,
-                &send.targets.durable,
-            );
+        for send in &self.sends {
+            if let (queues @ [_, ..], _) = send.queues() {
+                batch.append(send.message.bytes.clone(), send.message.attributes, queues);
+            }
         }
         for (queue, settlement) in self.settlements.iter() {
-            if let (Verdict::Consumed, Some(id)) = (&settlement.verdict, settlement.entry.stored) {
-                batch.remove(queue, id);
+            if let Some(location) = removed_by_commit(settlement) {
+                batch.remove(queue, location.id());
             }
         }
         if batch.is_empty() && !self.needs_sync {
@@ -118,10 +126,45 @@ impl Work {
 
         let commit = hub.store.commit(batch);
         let ids = (commit.first_message().0..).map(MessageId);
-        for (send, id) in self.sends.iter_mut().filter(|send| send.is_durable()).zip(ids) {
-            send.stored = Some(id);
+        for (send, id) in self.sends.iter_mut().filter(|send| !send.queues().0.is_empty()).zip(ids)
+        {
+            send.stored = Some(Location::stored(id));
         }
         Some(commit)
+    }
+
+    /// While memory is tight, writes what the store does not take to the spill, each body once.
+    fn spill(&mut self, hub: &Hub) -> Option<Commit> {
+        let spill = hub.spill.as_ref().filter(|_| hub.memory.is_tight())?;
+        let mut batch = Batch::default();
+        for send in &self.sends {
+            if let (_, queues @ [_, ..]) = send.queues() {
+                batch.append(send.message.bytes.clone(), send.message.attributes, queues);
+            }
+        }
+        let commit = (!batch.is_empty()).then(|| spill.commit(batch))?;
+        let ids = (commit.first_message().0..).map(MessageId);
+        for (send, id) in self.sends.iter_mut().filter(|send| !send.queues().1.is_empty()).zip(ids)
+        {
+            send.spilled = Some(Location::spilled(id));
+        }
+        Some(commit)
+    }
+}
+
+fn removed_by_commit(settlement: &Settlement) -> Option<Location> {
+    settlement
+        .entry
+        .location
+        .filter(|at| settlement.verdict == Verdict::Consumed && !at.is_spilled())
+}
+
+impl Pending {
+    fn poll(&mut self, context: &mut Context<'_>) -> Poll<Result<(), StoreError>> {
+        for commit in self.commits.iter_mut().flatten() {
+            ready!(Pin::new(commit).poll(context))?;
+        }
+        Poll::Ready(Ok(()))
     }
 }
 
@@ -132,20 +175,16 @@ impl Peer {
             return;
         }
         let mut work = std::mem::take(&mut self.work);
-        let commit = work.commit(&self.hub);
-        self.is_unsynced &= commit.is_none();
+        let commits = [work.commit(&self.hub), work.spill(&self.hub)];
+        self.is_unsynced &= commits[0].is_none();
         self.pending_bytes += work.bytes;
-        self.pending.push_back(Pending { work, commit });
+        self.pending.push_back(Pending { work, commits });
     }
 
     /// Completes work in order, as far as it is synced. True if that ends a pause.
     pub(super) fn complete_pending(&mut self, context: &mut Context<'_>) -> bool {
         while let Some(first) = self.pending.front_mut() {
-            let result = match first.commit.as_mut().map(|commit| Pin::new(commit).poll(context)) {
-                Some(Poll::Pending) => return false,
-                Some(Poll::Ready(result)) => result,
-                None => Ok(()),
-            };
+            let Poll::Ready(result) = first.poll(context) else { return false };
             let Some(Pending { work, .. }) = self.pending.pop_front() else { break };
             self.pending_bytes -= work.bytes;
             match result {
@@ -160,18 +199,13 @@ impl Peer {
         let Work { sends, mut settlements, answers, attaches, .. } = work;
         for run in sends.chunk_by(|a, b| Arc::ptr_eq(&a.targets, &b.targets)) {
             for queue in &run[0].targets.queues {
-                let arrivals = run.iter().map(|send| Arrival {
-                    message: send.message.clone(),
-                    stored: send.stored,
-                    attempts: Attempts::default(),
-                });
+                let arrivals = run.iter().map(|send| send.arrival_at(queue));
                 queue.enqueue(arrivals, self.now, &mut self.effects);
             }
         }
-        // The commit has removed these from the store.
-        for settlement in settlements.iter_mut().filter(|found| found.verdict == Verdict::Consumed)
+        for settlement in settlements.iter_mut().filter(|found| removed_by_commit(found).is_some())
         {
-            settlement.entry.stored = None;
+            settlement.entry.location = None;
         }
         self.settlements.absorb(settlements, None);
 

@@ -1,13 +1,21 @@
-//! The messages that wait for a consumer, in delivery order.
+//! The messages that wait for a consumer, in delivery order: some in memory, the rest in pages.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, btree_map};
+use std::ops::Range;
 
-use super::entry::{Entry, Position};
+use super::entry::{Entry, Location, Position};
+use super::pages::Pages;
+
+/// What an entry costs in a tree whose nodes are half full.
+pub(super) const ENTRY_COST: usize = 2 * size_of::<(Position, Entry)>();
 
 #[derive(Debug)]
 pub(super) struct Backlog {
+    pub pages: Pages,
     entries: BTreeMap<Position, Entry>,
-    bytes: u64,
+    size: u64,
+    /// The memory that paging out would free, if no other queue had the same messages.
+    pageable: usize,
     expiries: BTreeSet<(u64, Position)>,
     last_values: Option<LastValues>,
 }
@@ -21,25 +29,49 @@ struct LastValues {
 
 impl Backlog {
     pub fn new(last_value_key: Option<String>) -> Self {
-        let last_values =
-            last_value_key.map(|property| LastValues { property, positions: HashMap::new() });
-        Self { entries: BTreeMap::new(), bytes: 0, expiries: BTreeSet::new(), last_values }
+        Self {
+            pages: Pages::default(),
+            entries: BTreeMap::new(),
+            size: 0,
+            pageable: 0,
+            expiries: BTreeSet::new(),
+            last_values: last_value_key
+                .map(|property| LastValues { property, positions: HashMap::new() }),
+        }
     }
 
+    #[inline]
     pub fn is_empty(&self) -> bool {
-        self.entries.is_empty()
+        self.entries.is_empty() && self.pages.is_empty()
     }
 
-    pub fn len(&self) -> usize {
+    /// How many messages there are, and the total of their sizes.
+    pub fn totals(&self) -> (usize, u64) {
+        let (len, size) = self.pages.totals();
+        (len + self.entries.len(), size + self.size)
+    }
+
+    pub fn resident(&self) -> usize {
         self.entries.len()
     }
 
-    pub fn bytes(&self) -> u64 {
-        self.bytes
-    }
-
+    #[inline]
     pub fn get(&self, position: Position) -> Option<&Entry> {
         self.entries.get(&position)
+    }
+
+    #[inline]
+    pub fn first_resident(&self) -> Option<&Entry> {
+        self.entries.first_key_value().map(|(_, entry)| entry)
+    }
+
+    pub fn residents(&self, range: Range<Position>) -> btree_map::Range<'_, Position, Entry> {
+        self.entries.range(range)
+    }
+
+    pub fn first_from(&self, start: Position) -> Option<Position> {
+        let resident = self.entries.range(start..).next().map(|(position, _)| *position);
+        resident.into_iter().chain(self.pages.first_from(start)).min()
     }
 
     /// Adds `entry`. In a last-value queue, returns the older of two with the same value.
@@ -58,14 +90,17 @@ impl Backlog {
         if let Some(time) = entry.message.attributes.expires_at {
             self.expiries.insert((time, entry.position));
         }
-        self.bytes += u64::from(entry.size);
+        self.size += u64::from(entry.size);
+        self.pageable += pageable(&entry);
         self.entries.insert(entry.position, entry);
         superseded
     }
 
+    /// Takes out an entry that is in memory.
     pub fn remove(&mut self, position: Position) -> Option<Entry> {
         let entry = self.entries.remove(&position)?;
-        self.bytes -= u64::from(entry.size);
+        self.size -= u64::from(entry.size);
+        self.pageable -= pageable(&entry);
         if let Some(time) = entry.message.attributes.expires_at {
             self.expiries.remove(&(time, position));
         }
@@ -86,90 +121,46 @@ impl Backlog {
         self.remove(*position)
     }
 
-    /// Removes the message that has waited longest, whatever its priority.
-    pub fn pop_oldest(&mut self) -> Option<Entry> {
+    /// Removes the message that has waited longest, whatever its priority, and returns its
+    /// location and size.
+    pub fn pop_oldest(&mut self) -> Option<(Option<Location>, u32)> {
         let heads =
             (0..Position::LANES).filter_map(|lane| self.first_from(Position::lane_start(lane)));
-        self.remove(heads.min_by_key(|position| position.sequence())?)
+        let oldest = heads.min_by_key(|position| position.sequence())?;
+        let resident = self.remove(oldest).map(|entry| (entry.location, entry.size));
+        resident.or_else(|| self.pages.remove(oldest).map(|item| (Some(item.location), item.size)))
     }
 
-    fn first_from(&self, start: Position) -> Option<Position> {
-        self.entries.range(start..).next().map(|(position, _)| *position)
+    /// Lets `locate` put on disk the entries that are not there yet.
+    pub fn locate(&mut self, mut locate: impl FnMut(&Entry) -> Option<Location>) {
+        for entry in self.entries.values_mut().filter(|entry| entry.location.is_none()) {
+            entry.location = locate(entry);
+            self.pageable += pageable(entry);
+        }
+    }
+
+    /// Turns entries into items, all but the first `kept` bytes of them.
+    pub fn page_out(&mut self, kept: usize) {
+        if self.pageable <= kept * 2 {
+            return;
+        }
+        let mut seen = 0;
+        let surplus = self.entries.extract_if(.., |_, entry| {
+            seen += pageable(entry);
+            seen > kept && pageable(entry) > 0
+        });
+        for (position, entry) in surplus {
+            self.size -= u64::from(entry.size);
+            self.pageable -= pageable(&entry);
+            if let Some(time) = entry.message.attributes.expires_at {
+                self.expiries.remove(&(time, position));
+            }
+            entry.to_item().into_iter().for_each(|item| self.pages.insert(item));
+        }
     }
 }
 
-/// How far one consumer has searched the backlog, so that it tests no message twice.
-#[derive(Debug, Default)]
-pub(super) struct Cursor(Option<Box<Passed>>);
-
-#[derive(Debug)]
-struct Passed {
-    /// For each lane, the first position that has not been passed over.
-    next: [Position; Position::LANES],
-    /// Messages that have come back to a place before that.
-    returned: BTreeSet<Position>,
-}
-
-impl Cursor {
-    /// The first message that `is_wanted`. Those before it are not offered again.
-    #[inline]
-    pub fn find(
-        &mut self,
-        backlog: &Backlog,
-        mut is_wanted: impl FnMut(&Entry) -> bool,
-    ) -> Option<Position> {
-        if self.0.is_none() {
-            let (position, entry) = backlog.entries.first_key_value()?;
-            if is_wanted(entry) {
-                return Some(*position);
-            }
-        }
-        let passed = self.passed();
-        while passed
-            .returned
-            .first()
-            .is_some_and(|first| !backlog.get(*first).is_some_and(&mut is_wanted))
-        {
-            passed.returned.pop_first();
-        }
-        let returned = passed.returned.first().copied();
-
-        let mut lane = 0;
-        while let Some(head) = backlog.first_from(Position::lane_start(lane)) {
-            lane = head.lane() + 1;
-            let next = &mut passed.next[head.lane()];
-            if returned.is_some_and(|returned| returned < *next) {
-                break;
-            }
-            for (position, entry) in backlog.entries.range(*next..Position::lane_start(lane)) {
-                if is_wanted(entry) {
-                    return Some(*position);
-                }
-                *next = position.next();
-            }
-        }
-        returned
-    }
-
-    /// Passes over the message that was just found, though it stays in the backlog.
-    pub fn pass(&mut self, position: Position) {
-        self.passed().next[position.lane()] = position.next();
-    }
-
-    pub fn note_return(&mut self, position: Position) {
-        if let Some(passed) =
-            self.0.as_mut().filter(|passed| position < passed.next[position.lane()])
-        {
-            passed.returned.insert(position);
-        }
-    }
-
-    fn passed(&mut self) -> &mut Passed {
-        self.0.get_or_insert_with(|| {
-            Box::new(Passed {
-                next: std::array::from_fn(Position::lane_start),
-                returned: BTreeSet::new(),
-            })
-        })
-    }
+#[inline]
+fn pageable(entry: &Entry) -> usize {
+    entry.to_item().map_or(0, |_| entry.message.cost() + ENTRY_COST)
 }

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use ferrymq_selector::Selector;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::backlog::Cursor;
+use super::Effects;
+use super::cursor::Cursor;
 use super::entry::{Entry, Position};
 use super::groups::Groups;
 use super::isolation::Isolation;
@@ -14,7 +15,8 @@ use crate::mailbox::Signal;
 
 /// The most that waits for one connection to collect it, whatever the credit. A stalled
 /// connection thus keeps little from the others, and a fast one still gets a full write's worth.
-const OUTBOX_SIZE: usize = 1024;
+const OUTBOX_LENGTH: usize = 1024;
+const OUTBOX_BYTES: usize = 512 << 10;
 
 /// A consumer remembers this many messages that it released or refused.
 const REMEMBERED: usize = 100_000;
@@ -31,9 +33,13 @@ pub(super) struct Consumer {
     pub browses: bool,
     /// The link's credit, less what its connection has collected.
     pub credit: usize,
-    pub outbox: VecDeque<Entry>,
+    outbox: VecDeque<Entry>,
+    outbox_bytes: usize,
     /// The connection knows that it must collect.
     pub is_signalled: bool,
+    pub is_draining: bool,
+    /// Its search has stopped at a message on disk.
+    pub awaits_page: bool,
     /// Dispatched and not settled, the outbox included.
     pub in_flight: usize,
     pub cursor: Cursor,
@@ -47,11 +53,47 @@ pub(super) struct Consumer {
 impl Consumer {
     #[inline]
     pub fn has_room(&self) -> bool {
-        self.outbox.len() < self.credit.min(OUTBOX_SIZE)
+        self.outbox.len() < self.credit && !self.is_outbox_full()
     }
 
+    #[inline]
     pub fn is_outbox_full(&self) -> bool {
-        self.outbox.len() >= OUTBOX_SIZE
+        self.outbox.len() >= OUTBOX_LENGTH || self.outbox_bytes >= OUTBOX_BYTES
+    }
+
+    pub fn is_outbox_empty(&self) -> bool {
+        self.outbox.is_empty()
+    }
+
+    #[inline]
+    pub fn give(&mut self, entry: Entry, effects: &mut Effects) {
+        self.outbox_bytes += entry.message.bytes.len();
+        self.outbox.push_back(entry);
+        self.notify(effects);
+    }
+
+    #[inline]
+    pub fn notify(&mut self, effects: &mut Effects) {
+        if !std::mem::replace(&mut self.is_signalled, true) {
+            effects.signals.push(self.signal.clone());
+        }
+    }
+
+    /// Takes back what the outbox holds beyond its first `kept` messages.
+    pub fn withdraw(&mut self, kept: usize) -> VecDeque<Entry> {
+        let surplus = self.outbox.split_off(kept.min(self.outbox.len()));
+        self.outbox_bytes -= surplus.iter().map(|entry| entry.message.bytes.len()).sum::<usize>();
+        surplus
+    }
+
+    /// Moves as much as there is credit for to the empty `collected`.
+    pub fn empty_outbox(&mut self, collected: &mut VecDeque<Entry>) {
+        // Only a browser can have more than that.
+        let surplus = self.withdraw(self.credit);
+        std::mem::swap(collected, &mut self.outbox);
+        self.outbox_bytes = surplus.iter().map(|entry| entry.message.bytes.len()).sum();
+        self.outbox.extend(surplus);
+        self.credit -= collected.len();
     }
 
     #[inline]
@@ -108,7 +150,10 @@ impl Consumers {
             browses,
             credit: 0,
             outbox: VecDeque::new(),
+            outbox_bytes: 0,
             is_signalled: false,
+            is_draining: false,
+            awaits_page: false,
             in_flight: 0,
             cursor: Cursor::default(),
             isolation: Isolation::default(),
@@ -139,6 +184,10 @@ impl Consumers {
 
     pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut Consumer> {
         self.all.values_mut()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.all.is_empty()
     }
 
     pub fn senior(&self) -> Option<ConsumerId> {

@@ -2,37 +2,35 @@
 
 use std::collections::VecDeque;
 
-use super::backlog::Cursor;
 use super::consumers::Consumer;
+use super::cursor::{Cursor, Found};
 use super::entry::{Arrival, Entry, Position};
 use super::groups::Groups;
 use super::{ConsumerId, Demand, Effects, Operation, Settlement, State, Supply, Verdict};
-use crate::message::Message;
 
 impl Operation<'_> {
     #[inline]
     pub(super) fn admit(&mut self, arrival: Arrival) {
-        let Arrival { message, stored, attempts } = arrival;
-        let entry = Entry {
-            position: self.next_position(&message),
-            stored: stored.filter(|_| self.queue.is_durable),
-            attempts,
-            size: message.bytes.len() as u32,
-            losses: 0,
-            message,
-        };
-        match entry.message.attributes.deliver_at {
-            Some(time) if time > self.now.epoch_ms && !self.state.is_deleted => {
-                self.state.schedule.delay(entry, time);
-            }
-            _ => self.append(entry),
+        let Arrival { message, location, attempts } = arrival;
+        let attributes = message.attributes;
+        let size = self.queue.limit.as_ref().map_or(0, |limit| limit.counted(message.bytes.len()));
+        let position = self.next_position(attributes.priority);
+        let entry = Entry { message, position, location, attempts, size, losses: 0 };
+        if self.state.is_deleted
+            || attributes.deliver_at.is_none_or(|time| time <= self.now.epoch_ms)
+        {
+            self.append(entry);
+        } else if let Some(location) = location.filter(|_| self.queue.can_page()) {
+            self.state.schedule.delay_on_disk(location, attributes, size);
+        } else {
+            self.state.schedule.delay(entry);
         }
     }
 
     #[inline]
-    pub(super) fn next_position(&mut self, message: &Message) -> Position {
+    pub(super) fn next_position(&mut self, priority: u8) -> Position {
         self.state.last_sequence += 1;
-        Position::new(message.attributes.priority, self.state.last_sequence)
+        Position::new(priority, self.state.last_sequence)
     }
 
     /// Makes a new message available.
@@ -54,10 +52,10 @@ impl Operation<'_> {
         self.insert(entry);
         if let Some(limit) = &self.queue.limit {
             self.dispatch();
-            while limit.must_drop(self.state.backlog.len(), self.state.backlog.bytes())
-                && let Some(oldest) = self.state.backlog.pop_oldest()
+            while limit.must_drop(self.state.backlog.totals())
+                && let Some((location, size)) = self.state.backlog.pop_oldest()
             {
-                self.discard(&oldest);
+                self.discard_at(location, size);
             }
         }
     }
@@ -72,11 +70,13 @@ impl Operation<'_> {
         self.insert(entry);
     }
 
-    fn insert(&mut self, entry: Entry) {
+    pub(super) fn insert(&mut self, entry: Entry) {
         if self.state.is_deleted {
-            self.forget(&entry);
+            self.discard(&entry);
         } else if entry.message.is_expired(self.now) {
             self.expire(entry);
+        } else if let Some(item) = entry.to_item().filter(|_| !entry.message.has_body) {
+            self.state.backlog.pages.insert(item);
         } else if let Some(superseded) = self.state.backlog.insert(entry) {
             self.discard(&superseded);
         }
@@ -102,18 +102,27 @@ impl Operation<'_> {
         let sole = consumers.senior().filter(|_| self.queue.rules.exclusive);
         let Some(consumer) = consumers.first() else { return false };
         let mut cursor = std::mem::take(&mut consumer.cursor);
-        let found = (consumer.browses || sole.is_none_or(|sole| sole == consumer.id))
+        let is_served = consumer.browses || sole.is_none_or(|sole| sole == consumer.id);
+        let found = is_served
             .then(|| cursor.find(backlog, |entry| consumer.wants(entry, groups)))
-            .and_then(|position| backlog.get(position?));
+            .flatten();
         consumer.cursor = cursor;
-        let Some(entry) = found else {
+        consumer.awaits_page = matches!(found, Some(Found::OnDisk(_)));
+        let entry = match found {
+            Some(Found::Wanted(position)) => backlog.get(position),
+            _ => None,
+        };
+        let Some(entry) = entry else {
             consumers.set_first_aside();
+            if let Some(Found::OnDisk(position)) = found {
+                self.start_load(position);
+            }
             return true;
         };
 
         if consumer.browses {
             consumer.cursor.pass(entry.position);
-            fill_outbox(entry.clone(), consumer, self.effects);
+            consumer.give(entry.clone(), self.effects);
         } else if let Err(retry) = consumer.isolation.admit(entry, consumer.in_flight, self.now) {
             consumers.set_first_aside();
             self.wake_at(retry);
@@ -137,13 +146,15 @@ impl Operation<'_> {
         };
         consumer.credit = demand.credit as usize;
         consumer.is_signalled = true;
-        consumer.isolation.note_drain(demand.drains && consumer.outbox.is_empty());
-        if consumer.outbox.len() > consumer.credit && !consumer.browses {
-            for entry in consumer.outbox.split_off(consumer.credit) {
+        consumer.is_draining = demand.is_draining;
+        consumer.awaits_page &= consumer.has_room();
+        consumer.isolation.note_drain(demand.is_new_drain && consumer.is_outbox_empty());
+        if !consumer.browses {
+            for entry in consumer.withdraw(consumer.credit) {
                 self.settle(Settlement { consumer: id, entry, verdict: Verdict::Untouched });
             }
         }
-        if demand.drains {
+        if demand.is_draining {
             self.state.consumers.recall_unmatched();
         }
         self.state.consumers.line_up(id);
@@ -151,12 +162,12 @@ impl Operation<'_> {
 
         let Some(consumer) = self.state.consumers.get_mut(id) else { return Supply::Deleted };
         consumer.isolation.note_drain(false);
-        let supply = if consumer.is_outbox_full() { Supply::More } else { Supply::Exhausted };
-        // Only a browser can have more than it has credit for.
-        let surplus = consumer.outbox.split_off(consumer.credit.min(consumer.outbox.len()));
-        std::mem::swap(collected, &mut consumer.outbox);
-        consumer.outbox.extend(surplus);
-        consumer.credit -= collected.len();
+        let supply = match (consumer.is_outbox_full(), consumer.awaits_page) {
+            (true, _) => Supply::More,
+            (false, true) => Supply::Loading,
+            (false, false) => Supply::Exhausted,
+        };
+        consumer.empty_outbox(collected);
         consumer.is_signalled = supply == Supply::More;
         self.state.consumers.line_up(id);
         supply
@@ -164,8 +175,8 @@ impl Operation<'_> {
 
     pub(super) fn remove_consumer(&mut self, id: ConsumerId) {
         self.state.groups.note_left(id);
-        if let Some(consumer) = self.state.consumers.remove(id).filter(|found| !found.browses) {
-            consumer.outbox.into_iter().for_each(|entry| self.put_back(entry));
+        if let Some(mut consumer) = self.state.consumers.remove(id).filter(|found| !found.browses) {
+            consumer.withdraw(0).into_iter().for_each(|entry| self.put_back(entry));
         }
     }
 }
@@ -176,13 +187,5 @@ fn hand_over(entry: Entry, consumer: &mut Consumer, groups: &mut Groups, effects
         groups.note_dispatched(group, consumer.id);
     }
     consumer.in_flight += 1;
-    fill_outbox(entry, consumer, effects);
-}
-
-#[inline]
-fn fill_outbox(entry: Entry, consumer: &mut Consumer, effects: &mut Effects) {
-    consumer.outbox.push_back(entry);
-    if !std::mem::replace(&mut consumer.is_signalled, true) {
-        effects.signals.push(consumer.signal.clone());
-    }
+    consumer.give(entry, effects);
 }

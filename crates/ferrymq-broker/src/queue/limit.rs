@@ -20,6 +20,8 @@ struct Usage {
     messages: u64,
     bytes: u64,
     waiters: Waiters,
+    /// The queue has been deleted.
+    is_lifted: bool,
 }
 
 impl Limit {
@@ -39,31 +41,42 @@ impl Limit {
             usage.messages < self.max_messages && usage.bytes + size as u64 <= self.max_bytes;
         let is_taken = fits || self.when_full != WhenFull::Reject;
         if is_taken {
-            usage.add(size);
+            usage.add(self.counted(size));
         }
         is_taken
     }
 
     /// Counts a message that the broker already has, and so cannot refuse.
     pub fn reserve(&self, size: usize) {
-        self.usage.lock().add(size);
+        self.usage.lock().add(self.counted(size));
     }
 
     pub fn release(&self, size: usize) {
         let mut usage = self.usage.lock();
         usage.messages -= 1;
-        usage.bytes -= size as u64;
+        usage.bytes -= u64::from(self.counted(size));
         if usage.messages < self.max_messages && usage.bytes < self.max_bytes {
             usage.waiters.wake_all();
         }
     }
 
+    /// What a message of `size` bytes counts. Sizes cost memory, so they are kept only if needed.
+    pub(super) fn counted(&self, size: usize) -> u32 {
+        if self.max_bytes == u64::MAX { 0 } else { size as u32 }
+    }
+
+    pub(super) fn lift(&self) {
+        let mut usage = self.usage.lock();
+        usage.is_lifted = true;
+        usage.waiters.wake_all();
+    }
+
     /// How many more messages of `size` bytes a producer may send. If none, `signal` is sent later.
     pub fn room(&self, size: u64, signal: &Signal) -> u64 {
-        if self.when_full != WhenFull::Block {
+        let mut usage = self.usage.lock();
+        if self.when_full != WhenFull::Block || usage.is_lifted {
             return u64::MAX;
         }
-        let mut usage = self.usage.lock();
         let by_size = self.max_bytes.saturating_sub(usage.bytes).div_ceil(size);
         let room = self.max_messages.saturating_sub(usage.messages).min(by_size);
         if room == 0 {
@@ -74,7 +87,7 @@ impl Limit {
 
     /// Whether the policy calls for dropping one of `messages` that total `bytes`. Reservations
     /// do not count here, since they may yet be rolled back.
-    pub(super) fn must_drop(&self, messages: usize, bytes: u64) -> bool {
+    pub(super) fn must_drop(&self, (messages, bytes): (usize, u64)) -> bool {
         self.when_full == WhenFull::DropOldest
             && messages > 1
             && (messages as u64 > self.max_messages || bytes > self.max_bytes)
@@ -82,8 +95,8 @@ impl Limit {
 }
 
 impl Usage {
-    fn add(&mut self, size: usize) {
+    fn add(&mut self, size: u32) {
         self.messages += 1;
-        self.bytes += size as u64;
+        self.bytes += u64::from(size);
     }
 }

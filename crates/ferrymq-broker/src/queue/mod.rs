@@ -5,11 +5,14 @@
 
 mod backlog;
 mod consumers;
+mod cursor;
 mod dispatch;
 mod entry;
 mod groups;
 mod isolation;
 mod limit;
+mod pages;
+mod paging;
 mod schedule;
 mod settle;
 
@@ -25,14 +28,16 @@ use tokio::time::Instant;
 use self::backlog::Backlog;
 pub(crate) use self::consumers::ConsumerId;
 use self::consumers::Consumers;
-pub(crate) use self::entry::{Arrival, Entry};
+pub(crate) use self::entry::{Arrival, Entry, Location};
 use self::groups::Groups;
 pub(crate) use self::limit::Limit;
+pub(crate) use self::paging::{Load, Loaded};
 use self::schedule::Schedule;
 pub(crate) use self::settle::{Settlement, Verdict};
 use crate::clock::Now;
 use crate::dead_letter::DeadLetter;
 use crate::mailbox::Signal;
+use crate::memory::{Charge, Memory};
 use crate::policy::Rules;
 
 #[derive(Debug)]
@@ -45,6 +50,7 @@ pub(crate) struct Queue {
     pub subscription: Option<String>,
     pub rules: Arc<Rules>,
     pub limit: Option<Limit>,
+    memory: Arc<Memory>,
     state: Mutex<State>,
 }
 
@@ -58,6 +64,8 @@ struct State {
     /// When the earliest alarm that has been asked for will ring.
     alarm: Option<Instant>,
     is_deleted: bool,
+    entry_charge: Charge,
+    index_charge: Charge,
 }
 
 /// What operations on queues leave for their caller to do, once no lock is held.
@@ -65,6 +73,8 @@ struct State {
 pub(crate) struct Effects {
     /// Removals and delivery counts.
     pub batch: Batch,
+    pub spill_batch: Batch,
+    pub loads: Vec<Load>,
     pub signals: Vec<Signal>,
     pub alarms: Vec<(Instant, Arc<Queue>)>,
     pub dead_letters: Vec<DeadLetter>,
@@ -74,8 +84,9 @@ pub(crate) struct Effects {
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Demand {
     pub credit: u32,
-    /// The consumer has just asked for a drain.
-    pub drains: bool,
+    pub is_draining: bool,
+    /// The queue has not heard of this drain before.
+    pub is_new_drain: bool,
 }
 
 /// Whether to collect again at once.
@@ -84,6 +95,8 @@ pub(crate) enum Supply {
     More,
     /// The connection is signalled when there is more.
     Exhausted,
+    /// The connection is signalled when a page has been read, which may have more.
+    Loading,
     Deleted,
 }
 
@@ -102,6 +115,7 @@ impl Queue {
         destination: Destination,
         subscription: Option<String>,
         rules: Rules,
+        memory: &Arc<Memory>,
     ) -> Arc<Self> {
         let state = Mutex::new(State {
             backlog: Backlog::new(rules.last_value_key.clone()),
@@ -111,9 +125,20 @@ impl Queue {
             last_sequence: 0,
             alarm: None,
             is_deleted: false,
+            entry_charge: memory.charge(0),
+            index_charge: memory.charge_index(),
         });
         let (limit, rules) = (Limit::of(&rules), Arc::new(rules));
-        Arc::new(Self { id, is_durable, destination, subscription, rules, limit, state })
+        Arc::new(Self {
+            id,
+            is_durable,
+            destination,
+            subscription,
+            rules,
+            limit,
+            memory: memory.clone(),
+            state,
+        })
     }
 
     /// Adds messages, for which room has been reserved in the [`Limit`].
@@ -179,11 +204,9 @@ impl Queue {
             state.is_deleted = true;
             let signals = state.consumers.iter_mut().map(|consumer| consumer.signal.clone());
             operation.effects.signals.extend(signals);
-            while let Some(entry) =
-                operation.state.backlog.pop_oldest().or_else(|| operation.state.schedule.pop_any())
-            {
-                operation.forget(&entry);
-            }
+            (state.backlog, state.schedule) = (Backlog::new(None), Schedule::default());
+            operation.effects.spill_batch.delete_queue(self.id);
+            self.limit.iter().for_each(Limit::lift);
         });
     }
 
@@ -198,7 +221,8 @@ impl Queue {
         operation.catch_up();
         let result = change(&mut operation);
         operation.dispatch();
-        operation.set_alarm();
+        operation.trim();
+        operation.plan_ahead();
         result
     }
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use ferrymq_jms::Destination;
 
-use super::{ConsumerId, Entry, Operation};
+use super::{ConsumerId, Effects, Entry, Location, Operation};
 use crate::dead_letter::DeadLetter;
 use crate::policy::{DeadLetters, doubled};
 
@@ -95,17 +95,23 @@ impl Operation<'_> {
     /// Removes a message for good.
     #[inline]
     pub(super) fn discard(&mut self, entry: &Entry) {
-        if let Some(id) = entry.stored {
-            self.effects.batch.remove(self.queue.id, id);
-        }
-        self.forget(entry);
+        self.discard_at(entry.location, entry.size);
     }
 
-    /// Frees a message's room, and leaves the store alone.
     #[inline]
-    pub(super) fn forget(&self, entry: &Entry) {
+    pub(super) fn discard_at(&mut self, location: Option<Location>, size: u32) {
+        if let Some(location) = location {
+            let Effects { batch, spill_batch, .. } = self.effects;
+            if location.is_spilled() { spill_batch } else { batch }
+                .remove(self.queue.id, location.id());
+        }
+        self.free_room(size);
+    }
+
+    #[inline]
+    fn free_room(&self, size: u32) {
         if let Some(limit) = &self.queue.limit {
-            limit.release(entry.size as usize);
+            limit.release(size as usize);
         }
     }
 
@@ -150,15 +156,16 @@ impl Operation<'_> {
     }
 
     fn move_to(&mut self, target: &Destination, entry: Entry, reason: String) {
-        self.forget(&entry);
+        self.free_room(entry.size);
         let (origin, target) = (self.queue.clone(), target.clone());
         self.effects.dead_letters.push(DeadLetter { origin, target, entry, reason });
     }
 
-    fn retry(&mut self, entry: Entry, delay: Duration) {
+    fn retry(&mut self, mut entry: Entry, delay: Duration) {
         if delay.is_zero() || self.state.is_deleted {
             self.put_back(entry);
         } else {
+            self.queue.shed(&mut entry);
             self.state.schedule.back_off(entry, self.now.after(delay));
         }
     }
@@ -171,8 +178,8 @@ impl Operation<'_> {
 
     fn count_delivery(&mut self, entry: &mut Entry) {
         entry.attempts.delivered = entry.attempts.delivered.saturating_add(1);
-        if let Some(id) = entry.stored {
-            self.effects.batch.set_attempts(self.queue.id, id, entry.attempts);
+        if let Some(location) = entry.location.filter(|location| !location.is_spilled()) {
+            self.effects.batch.set_attempts(self.queue.id, location.id(), entry.attempts);
         }
     }
 }

@@ -133,6 +133,13 @@ impl Registry {
         note_changed_routes(hub);
     }
 
+    /// Every queue and subscription.
+    pub fn all_queues(&self) -> Vec<Arc<Queue>> {
+        let subscribers = self.topics.values().flat_map(Topic::subscribers).chain(&self.wildcards);
+        let queues = self.queues.values().map(|(queue, _)| queue);
+        queues.chain(subscribers.map(|subscriber| &subscriber.queue)).cloned().collect()
+    }
+
     /// Refuses a consumer on a temporary destination of another connection.
     pub fn check_owner(&self, destination: &Destination, connection: u64) -> Result<(), Refusal> {
         match self.temporaries.get(destination) {
@@ -156,8 +163,8 @@ impl Registry {
 
     fn add_queue(&mut self, id: QueueId, destination: Destination, hub: &Hub) -> Arc<Queue> {
         let rules = Rules::of(&destination, &hub.settings.policy);
-        let queue =
-            Queue::new(id, !destination.kind().is_temporary(), destination.clone(), None, rules);
+        let is_durable = hub.spill.is_some() && !destination.kind().is_temporary();
+        let queue = Queue::new(id, is_durable, destination.clone(), None, rules, &hub.memory);
         self.queues.insert(destination, (queue.clone(), Arc::new(Route::to_queue(&queue))));
         self.count += 1;
         queue

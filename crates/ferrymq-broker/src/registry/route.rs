@@ -17,17 +17,29 @@ use crate::queue::{Limit, Queue};
 #[derive(Debug)]
 pub(crate) struct Targets {
     pub queues: SmallVec<[Arc<Queue>; 1]>,
-    pub durable: SmallVec<[QueueId; 1]>,
+    /// The ids of the durable queues, and then those of the others.
+    ids: SmallVec<[QueueId; 2]>,
+    durable: usize,
     pub has_limits: bool,
 }
 
 impl Targets {
     fn new(queues: SmallVec<[Arc<Queue>; 1]>) -> Arc<Self> {
+        let ids = |is_durable| {
+            queues.iter().filter(move |queue| queue.is_durable == is_durable).map(|queue| queue.id)
+        };
         Arc::new(Self {
-            durable: queues.iter().filter(|queue| queue.is_durable).map(|queue| queue.id).collect(),
+            ids: ids(true).chain(ids(false)).collect(),
+            durable: ids(true).count(),
             has_limits: queues.iter().any(|queue| queue.limit.is_some()),
             queues,
         })
+    }
+
+    /// The queues for which the store keeps a message, and those for which it does not.
+    #[inline]
+    pub fn split(&self, is_persistent: bool) -> (&[QueueId], &[QueueId]) {
+        self.ids.split_at(if is_persistent { self.durable } else { 0 })
     }
 
     /// Reserves room in every queue, or in none. False if one is full and rejects.

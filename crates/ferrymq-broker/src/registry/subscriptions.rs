@@ -69,9 +69,13 @@ pub(super) struct Topic {
 }
 
 impl Topic {
+    pub fn subscribers(&self) -> impl Iterator<Item = &Arc<Subscriber>> {
+        self.subscribers.values()
+    }
+
     pub fn invalidate(&mut self) -> impl Iterator<Item = &Arc<Subscriber>> {
         self.route = None;
-        self.subscribers.values()
+        self.subscribers()
     }
 }
 
@@ -189,10 +193,10 @@ impl Registry {
         interest: Interest,
         hub: &Hub,
     ) -> Arc<Subscriber> {
-        let is_durable = key.as_ref().is_some_and(|key| key.is_durable);
+        let is_durable = hub.spill.is_some() && key.as_ref().is_some_and(|key| key.is_durable);
         let name = key.as_ref().map(|key| key.name.clone());
         let rules = Rules::of(&interest.topic, &hub.settings.policy);
-        let queue = Queue::new(id, is_durable, interest.topic.clone(), name, rules);
+        let queue = Queue::new(id, is_durable, interest.topic.clone(), name, rules, &hub.memory);
         let subscriber = Arc::new(Subscriber { queue, interest });
         if subscriber.interest.has_wildcard() {
             self.wildcards.push(subscriber.clone());
