@@ -1,11 +1,12 @@
 //! A JMS-style client for AMQP 1.0 brokers, on tokio.
 //!
-//! ```no_run
+//! ```
 //! use ferrymq_client::Destination;
 //!
 //! # #[tokio::main(flavor = "current_thread")]
 //! # async fn main() -> anyhow::Result<()> {
-//! # let url = "amqp://localhost";
+//! # let broker = ferrymq_broker::Broker::in_memory().await?;
+//! # let url = broker.url();
 //! let connection = ferrymq_client::connect(url).await?;
 //! let queue = Destination::queue("greetings");
 //! connection.producer(&queue).await?.send("Hello").await?;
@@ -38,6 +39,8 @@ mod consumer_builder;
 mod driver;
 mod error;
 mod factory;
+#[cfg(doctest)]
+mod guides;
 mod handle;
 mod producer;
 mod received;

@@ -9,7 +9,7 @@ use ferrymq_client::{Connection, Destination, ErrorKind, SessionMode};
 use futures_util::StreamExt;
 use tokio::sync::mpsc;
 
-use crate::kind;
+use crate::fixture::kind;
 use crate::peer::{self, Engine, Event, Then, is_discharge, is_message, queue, rejected};
 
 const IMPATIENT: &str = "connect_timeout=10s&request_timeout=300ms&send_timeout=300ms";

@@ -1,14 +1,14 @@
-//! The client against a scripted peer and against the in-process broker.
+//! The client against the in-process broker, and against a scripted peer.
 
+mod acknowledgement;
 mod broken_peers;
+mod closing;
+mod fixture;
 mod peer;
+mod receiving;
+mod requests;
+mod sending;
+mod subscriptions;
+mod transactions;
 mod urls;
 mod wire;
-
-use ferrymq_client::ErrorKind;
-
-/// The kind of the error that a call must have failed with.
-#[track_caller]
-fn kind<T: std::fmt::Debug>(outcome: ferrymq_client::Result<T>) -> ErrorKind {
-    outcome.expect_err("the call should fail").kind()
-}
