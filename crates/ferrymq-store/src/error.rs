@@ -38,6 +38,27 @@ pub enum StoreError {
         /// The store's folder.
         folder: PathBuf,
     },
+    /// The folder holds no store to read.
+    #[error("{folder:?} holds no store")]
+    NoStore {
+        /// The folder.
+        folder: PathBuf,
+    },
+    /// The folder for a new store already holds one.
+    #[error("{folder:?} already holds a store")]
+    Exists {
+        /// The folder.
+        folder: PathBuf,
+    },
+    /// [`LogStore::create`](crate::LogStore::create) did not finish in the folder.
+    #[error("an import or salvage into {folder:?} did not finish; run it again")]
+    Incomplete {
+        /// The folder.
+        folder: PathBuf,
+    },
+    /// The store is a [`LogStore::view`](crate::LogStore::view).
+    #[error("the store is open for reading only")]
+    ReadOnly,
     /// A newer release wrote the folder.
     #[error("{file:?} has format version {found}; this release reads up to version {supported}")]
     NewerFormat {

@@ -20,13 +20,17 @@
 //! # Ok::<(), ferrymq_store::StoreError>(())
 //! ```
 
+pub mod backup;
 mod batch;
+mod blocks;
 mod commit;
+mod encoding;
 mod error;
 mod id_set;
 mod log;
 mod memory;
 mod message;
+mod report;
 mod store;
 
 pub use batch::{Batch, MAX_BATCH_BYTES};
@@ -35,4 +39,5 @@ pub use error::StoreError;
 pub use log::LogStore;
 pub use memory::MemoryStore;
 pub use message::{Attempts, Attributes, MessageId, PageLimit, QueueId, StoredMessage};
+pub use report::{Loss, Progress, Report};
 pub use store::{Failure, Store};

@@ -19,6 +19,8 @@ use crate::{MessageId, StoreError};
 const TOLERATED_DEAD_SEGMENTS: u64 = 2;
 /// This many small neighbours are merged even if little in them is dead.
 const SMALL_NEIGHBOURS: usize = 8;
+/// A copied message takes about this much more, at most: its operation, index entry and outline.
+const OVERHEAD_BYTES: u64 = 64;
 
 /// How much of one or more segments is still needed.
 #[derive(Clone, Copy, Default)]
@@ -29,6 +31,15 @@ pub struct Usage {
 }
 
 impl Usage {
+    pub fn of(segment: &Segment, messages: u64, live_bytes: u64) -> Self {
+        Self { messages, live_bytes, dead_bytes: segment.len - live_bytes }
+    }
+
+    /// Whether a segment may become part of a merge.
+    pub fn is_candidate(self, tuning: &Tuning) -> bool {
+        self.is_sparse() || self.fits(tuning, 2)
+    }
+
     fn plus(self, other: Self) -> Self {
         Self {
             messages: self.messages + other.messages,
@@ -49,14 +60,18 @@ impl Usage {
 }
 
 /// The runs of neighbours that are worth merging. Only neighbours merge, which keeps id order.
-pub fn plan(segments: &[Usage], tuning: &Tuning) -> Vec<Range<usize>> {
+pub fn plan(segments: &[Usage], tuning: &Tuning, is_short_of_space: bool) -> Vec<Range<usize>> {
+    // Small merges need little room, and make room for the next.
+    let divisor = if is_short_of_space { 2 } else { 1 };
     let mut runs: Vec<(Range<usize>, Usage)> = Vec::new();
     for (position, &usage) in segments.iter().enumerate() {
-        if !usage.is_sparse() && !usage.fits(tuning, 2) {
+        if !usage.is_candidate(tuning) {
             continue;
         }
         match runs.last_mut() {
-            Some((run, total)) if run.end == position && total.plus(usage).fits(tuning, 1) => {
+            Some((run, total))
+                if run.end == position && total.plus(usage).fits(tuning, divisor) =>
+            {
                 run.end += 1;
                 *total = total.plus(usage);
             }
@@ -64,11 +79,20 @@ pub fn plan(segments: &[Usage], tuning: &Tuning) -> Vec<Range<usize>> {
         }
     }
     let dead_bytes: u64 = segments.iter().map(|usage| usage.dead_bytes).sum();
-    let needs_space = dead_bytes > TOLERATED_DEAD_SEGMENTS * tuning.segment_bytes;
+    let needs_space = match is_short_of_space {
+        true => dead_bytes > tuning.segment_bytes / 8,
+        false => dead_bytes > TOLERATED_DEAD_SEGMENTS * tuning.segment_bytes,
+    };
     runs.into_iter()
         .filter(|(run, total)| run.len() >= SMALL_NEIGHBOURS || (needs_space && total.is_sparse()))
         .map(|(run, _)| run)
         .collect()
+}
+
+/// Whether `free_bytes` hold the copy of `run` and its index, with a segment left for the writer.
+pub fn has_room(run: &[Usage], free_bytes: u64, tuning: &Tuning) -> bool {
+    let needed = run.iter().map(|usage| usage.live_bytes + usage.messages * OVERHEAD_BYTES);
+    needed.sum::<u64>() + tuning.segment_bytes <= free_bytes
 }
 
 /// Writes and syncs a segment with the `live` messages of `run`, under the same ids.

@@ -12,13 +12,15 @@ use crate::{Attempts, MessageId, QueueId};
 pub struct Contents {
     pub queues: BTreeMap<QueueId, Queue>,
     pub records: BTreeMap<Bytes, Bytes>,
-    /// Whether every queue counts as defined. `queues` then lists those that hold messages.
+    /// Whether every queue counts as defined. Those that are not last while they hold messages.
     pub has_every_queue: bool,
 }
 
 #[derive(Clone, Default)]
 pub struct Queue {
     pub definition: Bytes,
+    /// Whether it was never defined: see [`Contents::has_every_queue`].
+    pub is_implied: bool,
     pub messages: IdSet,
     /// Only for the messages that have some.
     pub attempts: BTreeMap<MessageId, Attempts>,
@@ -34,6 +36,7 @@ impl Contents {
             Operation::DefineQueue(queue, definition) => {
                 let queue = self.queues.entry(*queue).or_default();
                 queue.definition = Bytes::copy_from_slice(definition);
+                queue.is_implied = false;
             }
             Operation::DeleteQueue(queue) => {
                 let queue = self.queues.remove(queue);
@@ -44,7 +47,8 @@ impl Contents {
                     if let Some(queue) = self.queues.get_mut(queue) {
                         queue.messages.push(id);
                     } else if self.has_every_queue {
-                        self.queues.entry(*queue).or_default().messages.push(id);
+                        let implied = Queue { is_implied: true, ..Queue::default() };
+                        self.queues.entry(*queue).or_insert(implied).messages.push(id);
                     }
                 }
             }
@@ -52,7 +56,7 @@ impl Contents {
                 if let Some(queue) = self.queues.get_mut(queue_id) {
                     queue.attempts.remove(message);
                     let was_there = queue.messages.remove(*message);
-                    if self.has_every_queue && queue.messages.is_empty() {
+                    if queue.is_implied && queue.messages.is_empty() {
                         self.queues.remove(queue_id);
                     }
                     return u64::from(was_there && *message < old_below);

@@ -1,10 +1,13 @@
 //! The one seam between the log and the disk, and the errors that name a file.
 
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, BufReader, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::StoreError;
+
+/// Long files are read and written in pieces of this size.
+pub const PIECE_LEN: usize = 256 << 10;
 
 /// A flat folder. Creates, renames and removes are durable only after [`Disk::sync`].
 pub trait Disk: Send + Sync {
@@ -14,6 +17,9 @@ pub trait Disk: Send + Sync {
     fn rename(&self, from: &str, to: &str) -> io::Result<()>;
     fn remove(&self, name: &str) -> io::Result<()>;
     fn sync(&self) -> io::Result<()>;
+    fn free_bytes(&self) -> io::Result<u64>;
+    /// Whether another process may be reading files that this one no longer needs.
+    fn is_viewed(&self) -> bool;
 }
 
 /// An open file. Changes are durable only after [`DiskFile::sync`].
@@ -59,6 +65,20 @@ impl Folder {
         self.install(&format!("{name}.tmp"), Access::Create, name, contents)
     }
 
+    /// Like [`Self::replace`], for contents that need not fit in memory.
+    pub fn replace_in_pieces(
+        &self,
+        name: &str,
+        write: impl FnOnce(&mut FileWriter) -> Result<(), StoreError>,
+    ) -> Result<(), StoreError> {
+        let draft = format!("{name}.tmp");
+        let file = self.open(&draft, Access::Create)?;
+        let mut writer = file.writer();
+        write(&mut writer)?;
+        writer.finish()?;
+        self.publish(&file, &draft, name)
+    }
+
     /// Writes `start` to the file `draft`, which only then, and durably, becomes `name`.
     pub fn install(
         &self,
@@ -69,10 +89,14 @@ impl Folder {
     ) -> Result<File, StoreError> {
         let file = self.open(draft, access)?;
         file.write_at(start, 0)?;
+        self.publish(&file, draft, name)?;
+        self.open(name, Access::Write)
+    }
+
+    fn publish(&self, file: &File, draft: &str, name: &str) -> Result<(), StoreError> {
         file.sync()?;
         self.rename(draft, name)?;
-        self.sync()?;
-        self.open(name, Access::Write)
+        self.sync()
     }
 
     pub fn rename(&self, from: &str, to: &str) -> Result<(), StoreError> {
@@ -87,6 +111,10 @@ impl Folder {
 
     pub fn sync(&self) -> Result<(), StoreError> {
         self.0.sync().map_err(io_error("sync", self.0.path(), None))
+    }
+
+    pub fn free_bytes(&self) -> Result<u64, StoreError> {
+        self.0.free_bytes().map_err(io_error("measure the free space of", self.0.path(), None))
     }
 
     pub fn missing(&self, name: &str) -> StoreError {
@@ -131,13 +159,11 @@ impl File {
         }
     }
 
-    pub fn read_from(&self, offset: u64) -> Result<Vec<u8>, StoreError> {
-        self.read_at(offset, self.len()?.saturating_sub(offset) as usize)
-    }
-
-    /// Reads `offset..end` in sequence. Pass its errors to [`File::read_error`].
-    pub fn stream(&self, offset: u64, end: u64) -> impl Read {
-        Stream { file: &*self.inner, offset, end }
+    /// Reads from `offset` to the present end. Pass its errors to [`File::read_error`].
+    pub fn stream(&self, offset: u64) -> Result<impl Read, StoreError> {
+        let end = self.len()?;
+        let capacity = end.saturating_sub(offset).min(PIECE_LEN as u64) as usize;
+        Ok(BufReader::with_capacity(capacity, Stream { file: &*self.inner, offset, end }))
     }
 
     /// Writes the file from its start, in large pieces.
@@ -179,14 +205,12 @@ pub struct FileWriter<'a> {
 }
 
 impl FileWriter<'_> {
-    const PIECE_LEN: usize = 256 << 10;
-
     pub fn position(&self) -> u64 {
         self.written + self.buffer.len() as u64
     }
 
     pub fn write(&mut self, bytes: &[u8]) -> Result<(), StoreError> {
-        if self.buffer.len() >= Self::PIECE_LEN {
+        if self.buffer.len() >= PIECE_LEN {
             self.file.write_at(&self.buffer, self.written)?;
             self.written = self.position();
             self.buffer.clear();
@@ -208,10 +232,21 @@ struct Stream<'a> {
 
 impl Read for Stream<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let len = (self.end - self.offset).min(buffer.len() as u64) as usize;
-        self.file.read_exact_at(&mut buffer[..len], self.offset)?;
-        self.offset += len as u64;
-        Ok(len)
+        let len = self.end.saturating_sub(self.offset).min(buffer.len() as u64) as usize;
+        match self.file.read_exact_at(&mut buffer[..len], self.offset) {
+            // A running broker cuts the padding off a segment that a view may be reading.
+            Err(error)
+                if error.kind() == ErrorKind::UnexpectedEof && self.file.len()? < self.end =>
+            {
+                self.end = self.file.len()?;
+                self.read(buffer)
+            }
+            result => {
+                result?;
+                self.offset += len as u64;
+                Ok(len)
+            }
+        }
     }
 }
 

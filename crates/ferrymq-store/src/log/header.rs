@@ -5,7 +5,8 @@ use std::hash::{BuildHasher, RandomState};
 use bytes::BufMut;
 
 use super::disk::File;
-use super::encoding::{self, CHECKSUM_LEN, Decoder, PREAMBLE_LEN, Salt};
+use super::envelope;
+use crate::encoding::{CHECKSUM_LEN, Decoder, PREAMBLE_LEN, Salt};
 use crate::{MessageId, StoreError};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -68,7 +69,7 @@ impl SegmentHeader {
 
     /// The bytes of a segment without frames: this header and an end mark.
     pub fn empty_segment(&self) -> Vec<u8> {
-        let mut out = encoding::wrap(Self::MAGIC, |out| {
+        let mut out = envelope::wrap(Self::MAGIC, |out| {
             out.put_u64_le(self.name.number);
             out.put_u64_le(self.name.generation);
             out.put_u64_le(self.salt.0);
@@ -81,7 +82,7 @@ impl SegmentHeader {
 
     pub fn read(file: &File, name: SegmentName) -> Result<Self, StoreError> {
         let bytes = file.read_at(0, Self::LEN)?;
-        let header = encoding::unwrap(Self::MAGIC, file, &bytes, |input| {
+        let header = envelope::unwrap(Self::MAGIC, file, &bytes, |input| {
             Some(Self {
                 name: SegmentName { number: input.u64()?, generation: input.u64()? },
                 salt: Salt(input.u64()?),
@@ -93,6 +94,25 @@ impl SegmentHeader {
             return Err(file.damaged(0, format!("it has the header of {}", header.name.log())));
         }
         Ok(header)
+    }
+
+    /// Stands in for a bad header: enough to read the frames, given the salt or a first frame.
+    pub fn from_first_frame(file: &File, name: SegmentName, salt: Option<Salt>) -> Option<Self> {
+        let bytes = file.read_at(Self::LEN as u64, FrameHeader::LEN).ok()?;
+        let frame_salt = salt.or(Decoder(&bytes).u64().map(Salt))?;
+        let first_sequence = FrameHeader::decode(&bytes, frame_salt)
+            // After an end mark no frame is due.
+            .map(|frame| if frame.frame_len() == 0 { u64::MAX } else { frame.sequence });
+        // The first frame of some other file must not be replayed under this name.
+        let has_header = file
+            .read_at(0, Self::LEN)
+            .is_ok_and(|bytes| envelope::unwrap(Self::MAGIC, file, &bytes, |_| Some(())).is_ok());
+        (salt.is_some() || (first_sequence.is_some() && !has_header)).then_some(Self {
+            name,
+            salt: frame_salt,
+            first_sequence: first_sequence.unwrap_or(0),
+            first_message: MessageId(0),
+        })
     }
 }
 
@@ -116,12 +136,6 @@ impl FrameHeader {
             0 => 0,
             len => Self::LEN + len as usize,
         }
-    }
-
-    /// Every valid header in `bytes`, with its position.
-    pub fn find_all(bytes: &[u8], salt: Salt) -> Vec<(usize, Self)> {
-        let decode = |at: usize| Some((at, Self::decode(bytes[at..].get(..Self::LEN)?, salt)?));
-        memchr::memmem::find_iter(bytes, &salt.0.to_le_bytes()).filter_map(decode).collect()
     }
 
     pub fn encode(&self, salt: Salt) -> Vec<u8> {

@@ -4,10 +4,10 @@ use bytes::BufMut;
 
 use super::contents::Contents;
 use super::disk::{Access, File, Folder};
-use super::encoding::{CHECKSUM_LEN, Decoder, Salt};
 use super::listing::{Entry, Listing};
 use super::outline::{Outline, Section};
 use super::segment::Segment;
+use crate::encoding::{CHECKSUM_LEN, Decoder, Salt};
 use crate::id_set::IdSet;
 use crate::{MessageId, StoreError};
 
@@ -20,6 +20,8 @@ const BLOCK_LEN: usize = BLOCK_ENTRIES * ENTRY_LEN + CHECKSUM_LEN;
 #[derive(Clone)]
 pub struct SparseIndex {
     pub entries: usize,
+    /// The length of all listed messages.
+    pub listed_bytes: u64,
     /// The first id of each block.
     pub block_starts: Vec<MessageId>,
     pub outline: Outline,
@@ -48,6 +50,7 @@ impl SparseIndex {
         let mut block_starts = Vec::with_capacity(entries.div_ceil(BLOCK_ENTRIES));
         let mut ids = live.within(segment.ids.clone()).peekable();
         let mut block = Vec::with_capacity(BLOCK_LEN);
+        let mut listed_bytes = 0;
         while let Some(first) = ids.peek() {
             block_starts.push(*first);
             block.clear();
@@ -55,13 +58,14 @@ impl SparseIndex {
                 block.put_u64_le(entry.id.0);
                 block.put_u32_le(entry.offset);
                 block.put_u32_le(entry.len);
+                listed_bytes += u64::from(entry.len);
             }
             write(&block)?;
         }
         let outline = Outline::write(listing, segment.ids.clone(), live, contents, write)?;
         out.finish()?;
         file.sync()?;
-        Ok(Self { entries, block_starts, outline })
+        Ok(Self { entries, listed_bytes, block_starts, outline })
     }
 
     pub fn file_len(&self) -> u64 {

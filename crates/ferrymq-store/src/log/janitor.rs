@@ -13,6 +13,9 @@ use super::state::Shared;
 use crate::StoreError;
 use crate::id_set::IdSet;
 
+/// With less than this many segments' worth of free space, nothing dead is kept.
+const AMPLE_SEGMENTS: u64 = 16;
+
 /// What the writer hands over whenever it begins a segment.
 pub struct Chore {
     pub snapshot: Snapshot,
@@ -53,18 +56,24 @@ impl Janitor {
                 segments.push(self.seal(segment, &live, snapshot)?);
             }
         }
-        self.publish(chore, &segments)?;
-        if !chore.is_busy {
-            self.shared.spare.discard(&self.shared.folder)?;
+        let Shared { folder, tuning, spare, .. } = &*self.shared.clone();
+        let is_short_of_space = folder.free_bytes()? < AMPLE_SEGMENTS * tuning.segment_bytes;
+        let wants_spare = chore.is_busy && !is_short_of_space;
+        if !wants_spare {
+            spare.discard(folder)?;
         }
+        self.publish(snapshot, &segments, wants_spare)?;
 
         let usage = self.measure(&segments, &live)?;
         // From the back, so that a merge does not move the runs that are still to do.
-        for run in compaction::plan(&usage, &self.shared.tuning).into_iter().rev() {
+        for run in compaction::plan(&usage, tuning, is_short_of_space).into_iter().rev() {
+            if !compaction::has_room(&usage[run.clone()], folder.free_bytes()?, tuning) {
+                continue;
+            }
             let merged = compaction::merge(&self.shared, &segments[run.clone()], &live)?;
             let sealed = merged.map(|merged| self.seal(Arc::new(merged), &live, snapshot));
             segments.splice(run, sealed.transpose()?);
-            self.publish(chore, &segments)?;
+            self.publish(snapshot, &segments, wants_spare)?;
             if self.shared.mailbox.calls_janitor() {
                 break;
             }
@@ -91,13 +100,25 @@ impl Janitor {
 
     /// Makes `segments` the only ones before the snapshot: on disk, then for readers. Only then
     /// are the others deleted.
-    fn publish(&self, chore: &Chore, segments: &[Arc<Segment>]) -> Result<(), StoreError> {
-        let (folder, snapshot) = (&self.shared.folder, &chore.snapshot);
+    fn publish(
+        &self,
+        snapshot: &Snapshot,
+        segments: &[Arc<Segment>],
+        wants_spare: bool,
+    ) -> Result<(), StoreError> {
+        let folder = &self.shared.folder;
         let is_covered = |name: SegmentName| name.number < snapshot.next_segment;
+        let kept: HashSet<_> = segments.iter().map(|segment| segment.name).collect();
+        let is_unused = |name| is_covered(name) && !kept.contains(&name);
+        let mut unused = folder.list()?;
+        unused.retain(|file| SegmentName::of_file(file).is_some_and(is_unused));
         if !self.shared.tuning.is_disposable {
             // New index files must be durable before a checkpoint names them.
             folder.sync()?;
-            checkpoint::write(folder, snapshot, segments)?;
+            checkpoint::write(folder, checkpoint::FILE, snapshot, segments)?;
+            if !unused.is_empty() {
+                checkpoint::write(folder, checkpoint::COPY, snapshot, segments)?;
+            }
         }
 
         let mut state = self.shared.state.lock();
@@ -106,13 +127,10 @@ impl Janitor {
         drop(state);
         drop(self.shared.readable.write());
 
-        let kept: HashSet<_> = segments.iter().map(|segment| segment.name).collect();
-        let is_unused = |name| is_covered(name) && !kept.contains(&name);
-        for file in folder.list()? {
-            if !SegmentName::of_file(&file).is_some_and(is_unused) {
-                continue;
-            }
-            if chore.is_busy && file.ends_with(".log") {
+        // A view that begins after this question reads the new checkpoint.
+        let may_reuse = wants_spare && !folder.0.is_viewed();
+        for file in unused {
+            if may_reuse && file.ends_with(".log") {
                 self.shared.spare.keep_or_remove(folder, &file, &self.shared.tuning)?;
             } else {
                 folder.remove(&file)?;
@@ -132,10 +150,18 @@ impl Janitor {
             if let Some(known) = known.filter(|known| known.messages == messages) {
                 return Ok(*known);
             }
-            let ids = live.within(segment.ids.clone());
-            let entries = segment.locate(&self.shared.folder, ids)?;
+            // Mostly the summary is enough to show that the segment stays as it is.
+            if let Index::Sealed(index) = &segment.index {
+                let removed = index.entries as u64 - messages;
+                let least = index.listed_bytes.saturating_sub(removed * u64::from(segment.largest));
+                let usage = Usage::of(segment, messages, least);
+                if removed == 0 || !usage.is_candidate(&self.shared.tuning) {
+                    return Ok(usage);
+                }
+            }
+            let entries = segment.locate(&self.shared.folder, live.within(segment.ids.clone()))?;
             let live_bytes = entries.iter().map(|entry| u64::from(entry.len)).sum();
-            Ok(Usage { messages, live_bytes, dead_bytes: segment.len - live_bytes })
+            Ok(Usage::of(segment, messages, live_bytes))
         };
         let usage = segments.iter().map(measure).collect::<Result<Vec<_>, _>>()?;
         let names = segments.iter().map(|segment| segment.name);

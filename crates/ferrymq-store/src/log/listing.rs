@@ -58,6 +58,10 @@ impl Listing {
         self.deliveries.append(&mut later.deliveries);
     }
 
+    pub fn contains(&self, id: MessageId) -> bool {
+        Entry::position(&self.entries, id).is_some()
+    }
+
     /// The entry of a message that must be listed.
     pub fn entry(&self, id: MessageId) -> Entry {
         self.entries[self.position(id)]

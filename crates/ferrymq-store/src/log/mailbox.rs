@@ -111,8 +111,8 @@ impl Mailbox {
     }
 
     /// Refuses new batches. The writer still finishes those that are waiting.
-    pub fn close(&self) {
-        self.mail.lock().refusal.get_or_insert(StoreError::Closed);
+    pub fn close(&self, refusal: StoreError) {
+        self.mail.lock().refusal.get_or_insert(refusal);
         self.wake_all();
     }
 

@@ -6,8 +6,9 @@
 use bytes::BufMut;
 
 use super::disk::{Access, File, Folder};
-use super::encoding::{self, CHECKSUM_LEN, PREAMBLE_LEN};
+use super::envelope;
 use crate::StoreError;
+use crate::encoding::{CHECKSUM_LEN, PREAMBLE_LEN};
 
 pub const FILE: &str = "marker";
 const MAGIC: &[u8; 8] = b"FERRYMRK";
@@ -25,22 +26,28 @@ pub struct Mark {
 impl Mark {
     /// The later of the two slots. A crash can tear one of them.
     pub fn read(folder: &Folder) -> Result<Self, StoreError> {
+        Self::read_slots(folder).map(|(mark, _)| mark)
+    }
+
+    /// Like [`Self::read`], with the offset of a slot that is torn.
+    pub fn read_slots(folder: &Folder) -> Result<(Self, Option<u64>), StoreError> {
         let file = folder.open(FILE, Access::Read)?;
         let bytes = file.read_at(0, SLOT_LEN + MARK_LEN)?;
         let [first, second] = [0, SLOT_LEN].map(|offset| {
-            encoding::unwrap(MAGIC, &file, &bytes[offset..][..MARK_LEN], |input| {
+            envelope::unwrap(MAGIC, &file, &bytes[offset..][..MARK_LEN], |input| {
                 let (segment, sequence) = (input.u64()?, input.u64()?);
                 Some(Self { segment, sequence })
             })
         });
         match (first, second) {
-            (Ok(first), Ok(second)) => Ok(first.max(second)),
-            (first, second) => second.or(first),
+            (Ok(first), Ok(second)) => Ok((first.max(second), None)),
+            (Err(_), Ok(second)) => Ok((second, Some(0))),
+            (first, Err(_)) => Ok((first?, Some(SLOT_LEN as u64))),
         }
     }
 
     fn encode(self) -> Vec<u8> {
-        encoding::wrap(MAGIC, |out| {
+        envelope::wrap(MAGIC, |out| {
             out.put_u64_le(self.segment);
             out.put_u64_le(self.sequence);
         })

@@ -8,8 +8,10 @@ mod appender;
 mod checkpoint;
 mod compaction;
 mod contents;
+mod creation;
 mod disk;
-mod encoding;
+mod envelope;
+mod examination;
 mod header;
 mod index;
 mod janitor;
@@ -29,6 +31,7 @@ mod state;
 #[cfg(test)]
 mod tests;
 mod tuning;
+mod view;
 mod writer;
 
 use std::panic::{self, AssertUnwindSafe};
@@ -47,9 +50,10 @@ use self::recovery::Recovered;
 use self::state::Shared;
 use self::tuning::Tuning;
 use self::writer::Writer;
+use crate::backup::{self, BackupError};
 use crate::{
-    Attributes, Batch, Commit, Failure, MessageId, PageLimit, QueueId, Store, StoreError,
-    StoredMessage,
+    Attributes, Batch, Commit, Failure, MessageId, PageLimit, Progress, QueueId, Report, Store,
+    StoreError, StoredMessage,
 };
 
 /// A [`Store`] in a folder on local disk. It runs two threads, which sleep while it is idle.
@@ -75,7 +79,65 @@ impl LogStore {
     /// folder's data as it was. [`StoreError::Io`] is a call that the operating system refused.
     pub fn open(folder: impl AsRef<Path>) -> Result<Self, StoreError> {
         let (disk, lock) = OsDisk::durable(folder.as_ref())?;
-        Self::start(Folder(Arc::new(disk)), Some(lock), Tuning::default())
+        let folder = Folder(Arc::new(disk));
+        creation::check_complete(folder.0.path(), &folder.list()?)?;
+        Self::start(folder, Some(lock), Tuning::default())
+    }
+
+    /// Makes a new store in `folder`, lets `fill` write to it, and closes it.
+    ///
+    /// If `fill` fails, the store is deleted. If the process ends first, the folder is refused
+    /// with [`StoreError::Incomplete`] until this is called again. A folder that holds a store
+    /// is refused with [`StoreError::Exists`].
+    pub fn create<T, E: From<StoreError>>(
+        folder: impl AsRef<Path>,
+        fill: impl FnOnce(&dyn Store) -> Result<T, E>,
+    ) -> Result<T, E> {
+        let (disk, lock) = OsDisk::durable(folder.as_ref())?;
+        let result = creation::create(&Folder(Arc::new(disk)), Tuning::default(), fill);
+        _ = lock.unlock();
+        result
+    }
+
+    /// The store in `folder` as it is now, for reading only. Another process may have it open and
+    /// go on writing: the view holds every batch confirmed before this call, and never changes.
+    ///
+    /// It keeps two files open for each segment. Their space is not freed until it is dropped.
+    pub fn view(folder: impl AsRef<Path>) -> Result<Self, StoreError> {
+        let folder = view::hold(folder.as_ref())?;
+        let recovered = recovery::read_only(&folder)?;
+        Ok(Self::read_only(folder, recovered))
+    }
+
+    /// Reads all data in `folder` and reports every damage. It writes nothing, and the store may
+    /// be in use. Progress counts segments.
+    pub fn check(
+        folder: impl AsRef<Path>,
+        progress: &mut dyn FnMut(Progress),
+    ) -> Result<Report, StoreError> {
+        let (report, _) = examination::examine(&view::hold(folder.as_ref())?, progress)?;
+        Ok(report)
+    }
+
+    /// [Checks](Self::check) `folder`, and copies what can be read to a [new](Self::create) store
+    /// in `new_folder`. Progress counts segments, and then messages.
+    pub fn salvage(
+        folder: impl AsRef<Path>,
+        new_folder: impl AsRef<Path>,
+        progress: &mut dyn FnMut(Progress),
+    ) -> Result<Report, BackupError> {
+        let folder = view::hold(folder.as_ref())?;
+        Self::create(new_folder, |new| {
+            let (report, recovered) = examination::examine(&folder, progress)?;
+            backup::copy(&Self::read_only(folder, recovered), new, progress)?;
+            Ok(report)
+        })
+    }
+
+    fn read_only(folder: Folder, recovered: Recovered) -> Self {
+        let shared = Shared::new(folder, Tuning::default(), recovered);
+        shared.mailbox.close(StoreError::ReadOnly);
+        Self::new(shared, None)
     }
 
     /// Opens a store for messages that need not outlive it. Whatever `folder` holds is deleted
@@ -206,7 +268,7 @@ impl Store for LogStore {
     fn close(&self) -> Result<(), StoreError> {
         self.started.call_once(|| {});
         let mut resources = self.resources.lock();
-        self.shared.mailbox.close();
+        self.shared.mailbox.close(StoreError::Closed);
         for thread in resources.threads.drain(..) {
             // The thread has turned any panic into the store's failure.
             _ = thread.join();

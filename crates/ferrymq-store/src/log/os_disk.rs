@@ -8,6 +8,8 @@ use super::disk::{Access, Disk, DiskFile, io_error};
 use crate::StoreError;
 
 const LOCK: &str = "lock";
+/// Whoever reads the folder beside its store holds a shared lock on this file.
+pub const VIEWERS: &str = "viewers";
 
 pub struct OsDisk {
     folder: PathBuf,
@@ -25,7 +27,12 @@ impl OsDisk {
         let folder = std::path::absolute(folder).map_err(io_error("open", folder, None))?;
         create_durably(&folder).map_err(io_error("create", &folder, None))?;
         let lock = lock(&folder)?;
-        Ok((Self { folder, syncs: true }, lock))
+        create_empty(&folder.join(VIEWERS))?;
+        Ok((Self::unlocked(folder), lock))
+    }
+
+    pub fn unlocked(folder: PathBuf) -> Self {
+        Self { folder, syncs: true }
     }
 
     /// Like [`Self::durable`], but the folder is emptied, and syncs do nothing.
@@ -42,11 +49,14 @@ impl OsDisk {
     }
 }
 
+fn create_empty(path: &Path) -> Result<File, StoreError> {
+    let file = File::options().write(true).create(true).truncate(false).open(path);
+    file.map_err(io_error("open", path, None))
+}
+
 fn lock(folder: &Path) -> Result<File, StoreError> {
     let path = folder.join(LOCK);
-    let mut options = File::options();
-    options.write(true).create(true).truncate(false);
-    let lock = options.open(&path).map_err(io_error("open", &path, None))?;
+    let lock = create_empty(&path)?;
     match lock.try_lock() {
         Ok(()) => Ok(lock),
         Err(TryLockError::WouldBlock) => Err(StoreError::Locked { folder: folder.to_owned() }),
@@ -100,6 +110,15 @@ impl Disk for OsDisk {
 
     fn sync(&self) -> io::Result<()> {
         if self.syncs { sync_folder(&self.folder) } else { Ok(()) }
+    }
+
+    fn free_bytes(&self) -> io::Result<u64> {
+        fs4::available_space(&self.folder)
+    }
+
+    fn is_viewed(&self) -> bool {
+        let viewers = File::open(self.folder.join(VIEWERS));
+        viewers.is_ok_and(|viewers| viewers.try_lock().is_err() || viewers.unlock().is_err())
     }
 }
 

@@ -7,9 +7,8 @@ use std::ops::RangeInclusive;
 
 use super::contents::Contents;
 use super::disk::File;
-use super::encoding::{Decoder, Salt, put_number};
 use super::listing::Listing;
-use super::payload::{put_attributes, take_attributes};
+use crate::encoding::{Decoder, Salt, put_attributes, put_number};
 use crate::id_set::IdSet;
 use crate::{Attributes, MessageId, QueueId, StoreError};
 
@@ -97,7 +96,7 @@ impl Outline {
         let outlined = ids.try_for_each(|id| {
             while last < id.0 {
                 last += input.number::<u64>()?;
-                attributes = take_attributes(&mut input)?;
+                attributes = input.attributes()?;
             }
             visit(id, attributes);
             Some(())

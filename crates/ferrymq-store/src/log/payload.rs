@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use bytes::Bytes;
 
-use super::encoding::{Decoder, Salt, put_bytes, put_list, put_number};
 use crate::batch::Operation;
+use crate::encoding::{Decoder, Salt, put_attributes, put_bytes, put_list, put_number};
 use crate::{Attempts, Attributes, MessageId, QueueId};
 
 const DEFINE_QUEUE: u8 = 1;
@@ -15,9 +15,6 @@ const REMOVE: u8 = 4;
 const SET_ATTEMPTS: u8 = 5;
 const PUT_RECORD: u8 = 6;
 const DELETE_RECORD: u8 = 7;
-
-const HAS_EXPIRES_AT: u8 = 1;
-const HAS_DELIVER_AT: u8 = 2;
 
 /// The part of an append that has a checksum of its own, so that it can be read alone.
 pub struct Message<'a> {
@@ -118,33 +115,9 @@ fn put_message(out: &mut Vec<u8>, id: MessageId, attributes: &Attributes, body: 
     put_bytes(out, body);
 }
 
-pub fn put_attributes(out: &mut Vec<u8>, attributes: &Attributes) {
-    out.push(attributes.priority);
-    let flag = |time: Option<u64>, flag| time.map_or(0, |_| flag);
-    let (expires_at, deliver_at) = (attributes.expires_at, attributes.deliver_at);
-    out.push(flag(expires_at, HAS_EXPIRES_AT) | flag(deliver_at, HAS_DELIVER_AT));
-    for time in expires_at.into_iter().chain(deliver_at) {
-        put_number(out, time);
-    }
-}
-
 fn take_message<'a>(input: &mut Decoder<'a>) -> Option<Message<'a>> {
     let id = MessageId(input.number()?);
-    Some(Message { id, attributes: take_attributes(input)?, body: input.bytes()? })
-}
-
-pub fn take_attributes(input: &mut Decoder) -> Option<Attributes> {
-    let priority = input.u8()?;
-    let flags = input.u8()?;
-    let mut time = |flag: u8| match flags & flag {
-        0 => Some(None),
-        _ => input.number().map(Some),
-    };
-    Some(Attributes {
-        priority,
-        expires_at: time(HAS_EXPIRES_AT)?,
-        deliver_at: time(HAS_DELIVER_AT)?,
-    })
+    Some(Message { id, attributes: input.attributes()?, body: input.bytes()? })
 }
 
 pub fn put_attempts(out: &mut Vec<u8>, message: MessageId, attempts: Attempts) {

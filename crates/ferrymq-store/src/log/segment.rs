@@ -5,11 +5,11 @@ use std::ops::RangeInclusive;
 use bytes::Bytes;
 
 use super::disk::{Access, File, Folder};
-use super::encoding::Salt;
 use super::header::{SegmentHeader, SegmentName};
 use super::index::SparseIndex;
 use super::listing::{Entry, Listing};
 use super::payload;
+use crate::encoding::Salt;
 use crate::{Attempts, Attributes, MessageId, QueueId, StoreError, StoredMessage};
 
 /// Messages this close together are fetched in one call. Skipping more would read the messages

@@ -1,5 +1,6 @@
 //! Tests of the public interface.
 
+mod backup;
 mod conformance;
 mod disposable;
 mod folder;

@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 
 use super::model::Model;
 use super::rig::{Rig, TINY};
+use super::salvage::examine;
 use super::simulated_disk::{Call, Fate, Image, SimulatedDisk};
 use super::workload::{Allowed, Workload};
 
@@ -82,6 +83,7 @@ fn the_workload_reaches_every_part_of_the_log() {
     assert!(has(Call::Write, "-1.log"), "compaction");
     assert!(has(Call::Rename, "spare"), "reuse of a file");
     assert!(has(Call::Remove, ".log") && has(Call::Remove, ".idx"), "removal");
+    assert!(has(Call::Rename, "checkpoint.copy.tmp"), "the copy of a checkpoint");
 }
 
 #[test]
@@ -96,6 +98,20 @@ fn a_kill_at_any_call_keeps_a_prefix_with_every_confirmed_batch() {
     for seed in seeds() {
         for moment in two_runs(seed, NOTHING) {
             assert_eq!(moment.check(moment.image.clone()), Ok(()), "seed {seed}");
+        }
+    }
+}
+
+#[test]
+fn a_check_after_a_power_loss_at_any_call_finds_no_damage() {
+    let mut rng = Rng::with_seed(0);
+    for moment in two_runs(0, NOTHING) {
+        let image = moment.image.after_power_loss(&mut rng);
+        // Until then the folder is not a store.
+        if image.files().contains_key("checkpoint") {
+            let (report, found) = examine(image);
+            assert!(report.damage.is_empty() && report.losses.is_empty(), "{report:?}");
+            assert!(moment.allowed.contains(&Arc::new(found)));
         }
     }
 }

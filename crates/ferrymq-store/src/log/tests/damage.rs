@@ -9,11 +9,11 @@ use super::rig::{Rig, TINY, appending};
 use super::simulated_disk::{Files, Image, SECTOR, SimulatedDisk};
 use super::workload::Workload;
 use crate::StoreError;
-use crate::log::encoding::{PREAMBLE_LEN, Salt};
+use crate::encoding::{PREAMBLE_LEN, Salt};
 use crate::log::header::SegmentHeader;
 
 /// Damages one file, and returns its name and where the damage ends.
-fn damage(files: &mut Files, rng: &mut Rng) -> (String, usize) {
+pub fn damage(files: &mut Files, rng: &mut Rng) -> (String, usize) {
     let name = rng.choice(files.keys()).unwrap().clone();
     let other = rng.choice(files.values()).unwrap().clone();
     let file = files.get_mut(&name).unwrap();

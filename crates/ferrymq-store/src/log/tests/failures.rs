@@ -1,7 +1,9 @@
 //! Calls that the disk refuses.
 
-use std::sync::Arc;
+use std::pin::Pin;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, mpsc};
+use std::task::{Context, Waker};
 
 use fastrand::Rng;
 
@@ -59,6 +61,28 @@ fn a_failed_sync_stops_the_store_and_is_not_tried_again() {
     assert!(is_the_cause(runtime.block_on(store.failed())));
     assert!(is_the_cause(store.commit(appending("later")).wait().unwrap_err()));
     assert!(is_the_cause(store.close().unwrap_err()));
+}
+
+#[test]
+fn a_stalled_sync_confirms_nothing_and_blocks_no_caller() {
+    let (disk, _) = Rig::with_queue(TINY);
+    let store = LogStore::start(disk.folder(), None, TINY).unwrap();
+    let ((stalled, has_stalled), (resume, resumed)) = (mpsc::channel(), mpsc::channel::<()>());
+    disk.set_hook(move |call, file, _| {
+        if call == Call::Sync && file.ends_with(".log") {
+            _ = stalled.send(());
+            _ = resumed.recv();
+        }
+        Fate::Done
+    });
+    let mut commits = vec![store.commit(appending("first"))];
+    has_stalled.recv().unwrap();
+    commits.push(store.commit(appending("second")));
+    let context = &mut Context::from_waker(Waker::noop());
+    let is_pending = commits.iter_mut().all(|commit| Pin::new(commit).poll(context).is_pending());
+    drop(resume);
+    assert!(is_pending);
+    commits.into_iter().for_each(|commit| commit.wait().unwrap());
 }
 
 #[test]

@@ -30,12 +30,17 @@ fn history() -> Vec<Batch> {
         batches.push(batch);
     }
     batches[2].extend(removing([MessageId(2)]));
+    // Unlike messages, so that the index has an outline, with a section for the subscription.
+    for priority in 0..6 {
+        let queue = if priority == 0 { SUBSCRIPTION } else { QUEUE };
+        batches[2].append("ranked".into(), Attributes { priority, ..attributes }, &[queue]);
+    }
 
     let mut last = removing([MessageId(3)]);
     last.define_queue(QUEUE, "redefined".into());
     last.delete_queue(QueueId(2));
     last.append("in the tail".into(), attributes, &[QUEUE, SUBSCRIPTION]);
-    last.set_attempts(SUBSCRIPTION, MessageId(4), Attempts { delivered: 1, failed: 0 });
+    last.set_attempts(SUBSCRIPTION, MessageId(10), Attempts { delivered: 1, failed: 0 });
     last.put_record("added".into(), "in the tail".into());
     last.delete_record("deleted".into());
     batches.push(last);
@@ -53,7 +58,8 @@ fn a_folder_in_format_version_1_is_read() {
         expected.apply(batch.clone(), MessageId(next));
         next += batch.appends() as u64;
     }
-    assert_eq!(expected.bodies(), ["shared", "in the tail", "shared", "in the tail"]);
+    assert_eq!(expected.bodies().len(), 10);
+    assert!(LogStore::check(&folder, &mut |_| {}).unwrap().damage.is_empty());
     assert_eq!(Model::read(&LogStore::open(&folder).unwrap()).unwrap(), expected);
 }
 

@@ -131,6 +131,10 @@ impl Image {
         names.map(|(name, inode)| (name.clone(), self.inodes[*inode].cached.clone())).collect()
     }
 
+    pub fn used(&self) -> usize {
+        self.names.values().map(|inode| self.inodes[*inode].cached.len()).sum()
+    }
+
     pub fn after_power_loss(&self, rng: &mut Rng) -> Self {
         let chance = |rng: &mut Rng| [0.0, 0.5, 0.9, 1.0][rng.usize(..4)];
         let mut names = self.durable_names.clone();
@@ -171,11 +175,21 @@ pub struct SimulatedDisk(Arc<Mutex<Device>>);
 struct Device {
     image: Image,
     hook: Hook,
+    capacity: usize,
 }
 
 impl SimulatedDisk {
     pub fn new(image: Image) -> Self {
-        Self(Arc::new(Mutex::new(Device { image, hook: Box::new(|_, _, _| Fate::Done) })))
+        Self(Arc::new(Mutex::new(Device {
+            image,
+            hook: Box::new(|_, _, _| Fate::Done),
+            capacity: usize::MAX,
+        })))
+    }
+
+    /// Sets the size that free space is reckoned from. Writes beyond it still succeed.
+    pub fn set_capacity(&self, bytes: usize) {
+        self.0.lock().capacity = bytes;
     }
 
     pub fn set_hook(&self, hook: impl FnMut(Call, &str, &Image) -> Fate + Send + 'static) {
@@ -274,6 +288,15 @@ impl Disk for SimulatedDisk {
             image.unsynced_moves.clear();
             Ok(())
         })
+    }
+
+    fn free_bytes(&self) -> io::Result<u64> {
+        let device = self.0.lock();
+        Ok(device.capacity.saturating_sub(device.image.used()) as u64)
+    }
+
+    fn is_viewed(&self) -> bool {
+        false
     }
 }
 

@@ -4,7 +4,7 @@ use std::thread;
 
 use super::model::Model;
 use super::rig::{QUEUE, Rig, TINY, appending, removing};
-use super::simulated_disk::SimulatedDisk;
+use super::simulated_disk::{Fate, SimulatedDisk};
 use crate::log::LogStore;
 use crate::log::tuning::Tuning;
 use crate::{Batch, MessageId, PageLimit, Store};
@@ -71,6 +71,41 @@ fn steady_traffic_takes_a_few_segments_and_a_pause_frees_them() {
     rig.commit(removing(in_flight));
     rig.rest().unwrap();
     assert!(used(&disk) < SEGMENT / 8, "{}", used(&disk));
+}
+
+#[test]
+fn a_nearly_full_disk_gets_its_space_back_and_compaction_does_not_fill_it() {
+    let (disk, mut rig) = Rig::with_queue(TINY);
+    let ids = backlog(&mut rig);
+    // As the broker's 256 MiB are to a real segment.
+    let capacity = disk.image().used() + 4 * SEGMENT;
+    disk.set_capacity(capacity);
+    disk.set_hook(move |_, file, image| {
+        assert!(image.used() < capacity && file != "spare");
+        Fate::Done
+    });
+    // An idle subscription pins every segment.
+    for removed in ids.chunks(3).map(|ids| ids[1..].to_vec()).chain([Vec::new()]) {
+        rig.commit(removing(removed));
+        rig.rest().unwrap();
+    }
+    let live_bytes = 100 * 250;
+    assert!(used(&disk) < 2 * live_bytes, "{}", used(&disk));
+    rig.commit(removing(ids));
+    rig.rest().unwrap();
+    assert!(used(&disk) < SEGMENT / 8, "{}", used(&disk));
+}
+
+#[test]
+fn with_no_room_for_a_copy_dead_segments_are_still_deleted() {
+    let (disk, mut rig) = Rig::with_queue(TINY);
+    let ids = backlog(&mut rig);
+    let before = used(&disk);
+    disk.set_capacity(0);
+    rig.commit(removing(ids.into_iter().filter(|id| id.0 < 150 || id.0 % 4 != 0)));
+    rig.rest().unwrap();
+    assert!(!disk.image().files().keys().any(|name| name.ends_with("-1.log")));
+    assert!(used(&disk) < before * 2 / 3, "{} of {before}", used(&disk));
 }
 
 #[test]

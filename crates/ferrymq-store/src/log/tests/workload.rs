@@ -97,8 +97,15 @@ impl Workload {
                 35..45 => self.append(&mut batch, 200, &QUEUES[..2]),
                 45..48 => self.append(&mut batch, 40, &[queue, SLOW]),
                 48..50 => self.append(&mut batch, 1500, &[queue]),
-                50..75 => waiting.iter().take(4).for_each(|first| batch.remove(queue, first.id)),
+                50..55 => {
+                    // A transaction: acknowledgements, sends and a duplicate id.
+                    waiting.iter().take(2).for_each(|first| batch.remove(queue, first.id));
+                    QUEUES[..2].iter().for_each(|queue| self.append(&mut batch, 100, &[*queue]));
+                    batch.put_record(key, self.bytes(8));
+                }
+                55..75 => waiting.iter().take(4).for_each(|first| batch.remove(queue, first.id)),
                 75..78 if let Some(message) = self.rng.choice(waiting) => {
+                    // A dead letter, an expiry or a move.
                     batch.remove(queue, message.id);
                     batch.append(message.body.clone(), message.attributes, &[SLOW]);
                 }

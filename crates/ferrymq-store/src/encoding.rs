@@ -1,11 +1,12 @@
 //! The pieces that every file is made of: numbers, byte strings, checksums and the preamble.
 
-use bytes::{Buf, BufMut};
+use bytes::{Buf, BufMut, Bytes};
 
-use super::disk::File;
-use crate::StoreError;
+use crate::Attributes;
 
-pub const FORMAT_VERSION: u32 = 1;
+const HAS_EXPIRES_AT: u8 = 1;
+const HAS_DELIVER_AT: u8 = 2;
+
 pub const CHECKSUM_LEN: usize = 4;
 /// Magic, version and their checksum. Every format version starts its files this way.
 pub const PREAMBLE_LEN: usize = 8 + 4 + CHECKSUM_LEN;
@@ -41,37 +42,16 @@ impl Salt {
     }
 }
 
-/// A preamble, then whatever `write_body` appends, then the body's checksum.
-pub fn wrap(magic: &[u8; 8], write_body: impl FnOnce(&mut Vec<u8>)) -> Vec<u8> {
+pub fn preamble(magic: &[u8; 8], version: u32) -> Vec<u8> {
     let mut out = magic.to_vec();
-    out.put_u32_le(FORMAT_VERSION);
+    out.put_u32_le(version);
     Salt::NONE.seal(&mut out, 0);
-    write_body(&mut out);
-    Salt::NONE.seal(&mut out, PREAMBLE_LEN);
     out
 }
 
-/// Checks the output of [`wrap`], found at the start of `file`, and decodes its body.
-pub fn unwrap<T>(
-    magic: &[u8; 8],
-    file: &File,
-    bytes: &[u8],
-    read_body: impl FnOnce(&mut Decoder) -> Option<T>,
-) -> Result<T, StoreError> {
-    let version = (bytes.get(..PREAMBLE_LEN))
-        .and_then(|preamble| Salt::NONE.unseal(preamble)?.strip_prefix(magic))
-        .and_then(|version| Decoder(version).u32())
-        .ok_or_else(|| file.damaged(0, "the preamble is not valid"))?;
-    if version > FORMAT_VERSION {
-        return Err(StoreError::NewerFormat {
-            file: file.path().to_owned(),
-            found: version,
-            supported: FORMAT_VERSION,
-        });
-    }
-    (Salt::NONE.unseal(&bytes[PREAMBLE_LEN..]))
-        .and_then(|body| read_body(&mut Decoder(body)))
-        .ok_or_else(|| file.damaged(PREAMBLE_LEN as u64, "the contents fail their check"))
+/// The version that `bytes` state, if they start with a valid preamble with this magic.
+pub fn version_in(magic: &[u8; 8], bytes: &[u8]) -> Option<u32> {
+    Decoder(Salt::NONE.unseal(bytes.get(..PREAMBLE_LEN)?)?.strip_prefix(magic)?).u32()
 }
 
 /// Appends an unsigned LEB128 number.
@@ -86,6 +66,16 @@ pub fn put_number(out: &mut Vec<u8>, mut number: u64) {
 pub fn put_bytes(out: &mut Vec<u8>, bytes: &[u8]) {
     put_number(out, bytes.len() as u64);
     out.extend_from_slice(bytes);
+}
+
+pub fn put_attributes(out: &mut Vec<u8>, attributes: &Attributes) {
+    out.push(attributes.priority);
+    let flag = |time: Option<u64>, flag| time.map_or(0, |_| flag);
+    let (expires_at, deliver_at) = (attributes.expires_at, attributes.deliver_at);
+    out.push(flag(expires_at, HAS_EXPIRES_AT) | flag(deliver_at, HAS_DELIVER_AT));
+    for time in expires_at.into_iter().chain(deliver_at) {
+        put_number(out, time);
+    }
 }
 
 /// Appends a count and then each item.
@@ -130,6 +120,20 @@ impl<'a> Decoder<'a> {
     pub fn bytes(&mut self) -> Option<&'a [u8]> {
         let len: usize = self.number()?;
         self.0.split_off(..len)
+    }
+
+    pub fn owned_bytes(&mut self) -> Option<Bytes> {
+        self.bytes().map(Bytes::copy_from_slice)
+    }
+
+    pub fn attributes(&mut self) -> Option<Attributes> {
+        let (priority, flags) = (self.u8()?, self.u8()?);
+        let mut time = |flag: u8| match flags & flag {
+            0 => Some(None),
+            _ => self.number().map(Some),
+        };
+        let (expires_at, deliver_at) = (time(HAS_EXPIRES_AT)?, time(HAS_DELIVER_AT)?);
+        Some(Attributes { priority, expires_at, deliver_at })
     }
 
     pub fn list<T, C: FromIterator<T>>(
