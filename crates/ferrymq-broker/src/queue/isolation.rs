@@ -14,7 +14,7 @@ use crate::policy::doubled;
 
 /// The wait doubles with each loss, until it outlasts the work that leads to the crash.
 const FIRST_WAIT: Duration = Duration::from_secs(1);
-const LONGEST_WAIT: Duration = Duration::from_secs(60);
+const LONGEST_WAIT: Duration = Duration::from_secs(24 * 3600);
 
 /// The state of one consumer.
 #[derive(Debug, Default)]
