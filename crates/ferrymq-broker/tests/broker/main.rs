@@ -1,6 +1,7 @@
 //! The broker, seen through its frames.
 
 mod bad_input;
+mod disk_space;
 mod dispatch;
 mod drains;
 mod flow_control;
@@ -9,7 +10,9 @@ mod harness;
 mod limits;
 mod logins;
 mod model;
+mod paging;
 mod policies;
+mod protocol;
 mod redelivery;
 mod restarts;
 mod settings;

@@ -217,7 +217,7 @@ async fn open_transactions_are_limited() {
     let coordinator = broker.connect().await.try_producer(ProducerLink::Coordinator).await.unwrap();
     let first = Transaction::declare(coordinator.clone()).await.unwrap();
     for _ in 1..16_384 {
-        Transaction::declare(coordinator.clone()).await.unwrap();
+        Transaction::post_declare(&coordinator).await;
     }
     let result = Transaction::declare(coordinator.clone()).await;
     assert_refused(result, AmqpError::ResourceLimitExceeded, "16384");

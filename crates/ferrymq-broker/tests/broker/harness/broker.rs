@@ -11,12 +11,12 @@ use tempfile::TempDir;
 use tokio::io::DuplexStream;
 use tokio::time::Instant;
 
-use super::{Client, Letter, Login, Received, seconds};
+use super::{Client, Letter, Login, Received, millis, seconds};
 
 /// How long a shutdown takes on the virtual clock, which is enough for clients that never answer.
 const DOWNTIME: Duration = seconds(3);
 /// The real time after which a test that waits for a folder is taken to hang.
-const PATIENCE: Duration = seconds(60);
+const PATIENCE: Duration = seconds(30);
 
 /// The test client sends no heartbeats.
 pub fn settings() -> Settings {
@@ -154,7 +154,12 @@ impl TestBroker {
     fn hold_clock(&mut self) {
         if self.folder.is_some() {
             let (hold, released) = mpsc::channel();
-            tokio::task::spawn_blocking(move || released.recv_timeout(PATIENCE));
+            tokio::task::spawn_blocking(move || {
+                if released.recv_timeout(PATIENCE) == Err(mpsc::RecvTimeoutError::Timeout) {
+                    // This fails the wait, even if the broker spins and so is never idle.
+                    tokio::spawn(tokio::time::advance(millis(10)));
+                }
+            });
             self.clock_hold = Some(hold);
         }
     }

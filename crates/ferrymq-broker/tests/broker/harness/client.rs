@@ -242,11 +242,15 @@ pub struct Transaction {
 
 impl Transaction {
     pub async fn declare(coordinator: Producer) -> Result<Self, Error> {
-        let ticket = coordinator.post_bytes(control(DECLARE, |_| {}), None).await;
+        let ticket = Self::post_declare(&coordinator).await;
         match coordinator.state(ticket).await? {
             DeliveryState::Declared(declared) => Ok(Self { coordinator, id: declared.txn_id }),
             other => panic!("a declare was answered with {other:?}"),
         }
+    }
+
+    pub async fn post_declare(coordinator: &Producer) -> u64 {
+        coordinator.post_bytes(control(DECLARE, |_| {}), None).await
     }
 
     pub fn accept(&self, received: &[Received]) {

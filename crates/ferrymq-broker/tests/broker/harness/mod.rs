@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use ferrymq_amqp::types::definitions::ErrorCondition;
 pub use ferrymq_amqp::types::definitions::{AmqpError, ConnectionError, Error, LinkError};
-pub use ferrymq_broker::{ByteSize, Policy, Settings, WhenFull};
+pub use ferrymq_broker::{ByteSize, DiskGauge, Policy, Settings, WhenFull};
 use ferrymq_jms::Destination;
 pub use ferrymq_jms::link::Consume;
 use ferrymq_jms::link::{Subscription, SubscriptionName};

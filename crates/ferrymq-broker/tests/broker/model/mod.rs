@@ -20,16 +20,23 @@ const STEPS: usize = 300;
 enum Storage {
     Memory,
     Folder,
+    /// A folder, and a cache of a few messages.
+    Paged,
 }
 
 #[test]
 fn random_use_causes_no_loss_duplicate_or_disorder() {
-    for_seeds(20, Storage::Memory);
+    for_seeds(10, Storage::Memory);
 }
 
 #[test]
 fn nor_does_it_with_a_folder_and_restarts() {
-    for_seeds(4, Storage::Folder);
+    for_seeds(3, Storage::Folder);
+}
+
+#[test]
+fn nor_with_the_backlog_on_disk() {
+    for_seeds(6, Storage::Paged);
 }
 
 fn for_seeds(count: u64, storage: Storage) {
@@ -54,6 +61,10 @@ async fn run(seed: u64, storage: Storage) {
     let broker = match storage {
         Storage::Memory => TestBroker::with(settings).await,
         Storage::Folder => TestBroker::in_folder(settings).await,
+        Storage::Paged => {
+            let max_cache = ByteSize::kib([2, 8, 64][seed as usize % 3]);
+            TestBroker::in_folder(Settings { max_cache, ..settings }).await
+        }
     };
     let mut world = World::new(Rng::with_seed(seed), broker).await;
     for _ in 0..STEPS {

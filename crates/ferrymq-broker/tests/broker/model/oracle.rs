@@ -18,6 +18,7 @@ pub struct Sent {
     pub colour: u8,
     pub group: Option<u8>,
     pub is_persistent: bool,
+    pub at: u64,
     pub due: u64,
     pub expires: Option<u64>,
 }
@@ -259,7 +260,11 @@ impl Oracle {
 
     fn precedes(&self, first: &Item, second: &Item) -> bool {
         if first.sent.priority == second.sent.priority {
-            return first.added < second.added && first.available <= second.available;
+            // JMS has no order between delivery modes, and a delay gives it up.
+            let is_delayed = first.sent.due > first.sent.at;
+            let is_tie = is_delayed && first.sent.is_persistent != second.sent.is_persistent;
+            return first.added < second.added
+                && first.available + u64::from(is_tie) <= second.available;
         }
         // A message that has only just come cannot overtake those that left before it came.
         let has_matured = first.available == self.now && self.tick == self.step;

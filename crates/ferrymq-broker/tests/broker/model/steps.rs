@@ -69,6 +69,9 @@ impl World {
                 }
             }
         }
+        // What the last reads found expired may still be on its way.
+        self.tick().await;
+        self.compare().await;
         self.oracle.check_empty();
     }
 
@@ -90,11 +93,13 @@ impl World {
             colour: rng.u8(..3),
             group: group.map(|group| group as u8),
             is_persistent: rng.u8(..3) > 0,
+            at: now,
             due: now + delay.unwrap_or(0),
             expires: ttl.map(|ttl| now + ttl),
         };
+        let largest = if rng.u8(..8) == 0 { 40_000 } else { 1000 };
         let letter = letter(sent.id)
-            .size(rng.usize(..400))
+            .size(rng.usize(..largest))
             .priority(sent.priority)
             .with("colour", i32::from(sent.colour))
             .persistent(sent.is_persistent)

@@ -97,8 +97,8 @@ impl World {
 
     /// Waits for all that the last step caused, and has the oracle judge it.
     pub async fn compare(&mut self) {
-        for peer in &self.peers {
-            peer.client.sync().await;
+        for peer in BTreeSet::from_iter(self.links.values().map(|link| link.peer)) {
+            self.peers[peer].client.sync().await;
         }
         for dead in self.mourner.consume_all().await {
             let from = dead.text(ORIGINAL_DESTINATION).unwrap().parse().unwrap();
