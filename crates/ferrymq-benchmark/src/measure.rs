@@ -20,12 +20,12 @@ const GRACE: Duration = Duration::from_secs(120);
 #[derive(Debug, Parser)]
 pub struct Options {
     /// Run only these cases
-    #[arg(long, value_delimiter = ',', default_values_t = CASES.to_vec(), value_enum)]
-    #[arg(hide_default_value = true)]
+    #[arg(long, value_delimiter = ',', hide_default_value = true)]
+    #[arg(value_enum, default_values_t = CASES.to_vec())]
     case: Vec<Case>,
     /// Run only these brokers
-    #[arg(long, value_delimiter = ',', default_values_t = Contender::value_variants().to_vec(), value_enum)]
-    #[arg(hide_default_value = true)]
+    #[arg(long, value_delimiter = ',', hide_default_value = true)]
+    #[arg(value_enum, default_values_t = Contender::value_variants().to_vec())]
     broker: Vec<Contender>,
     /// Measured runs of each case on each broker
     #[arg(long, default_value_t = 5, value_parser = value_parser!(u8).range(1..))]
@@ -33,6 +33,9 @@ pub struct Options {
     /// How long each run sends
     #[arg(long, default_value = "2500ms", value_parser = humantime::parse_duration)]
     duration: Duration,
+    /// Further flags for every run of `ferrymq bench`, such as `-- --window 10000`
+    #[arg(last = true)]
+    flags: Vec<String>,
 }
 
 /// The part of a report of `ferrymq bench` that goes into the tables.
@@ -58,7 +61,7 @@ pub fn run(options: &Options) -> Result<()> {
         let server = server.inspect_err(|error| eprintln!("{title} did not start: {error:#}")).ok();
         for case in cases {
             let samples = server.as_ref().and_then(|server| {
-                let load = Load { server, contender, case };
+                let load = Load { server, contender, case, flags: &options.flags };
                 let samples = load.repeat(options);
                 samples.inspect_err(|error| eprintln!("{title}, {}: {error:#}", case.name)).ok()
             });
@@ -67,6 +70,9 @@ pub fn run(options: &Options) -> Result<()> {
     }
     ensure!(!rows.is_empty(), "none of these brokers runs any of these cases");
     print!("{}", tables::render(&rows));
+    if !options.flags.is_empty() {
+        println!("\nEvery run had the flags `{}`.", options.flags.join(" "));
+    }
     let failures = rows.iter().filter(|row| row.samples.is_empty()).count();
     ensure!(failures == 0, "{failures} of {} measurements failed", rows.len());
     Ok(())
@@ -88,6 +94,7 @@ struct Load<'a> {
     server: &'a Server,
     contender: Contender,
     case: Case,
+    flags: &'a [String],
 }
 
 impl Load<'_> {
@@ -105,7 +112,8 @@ impl Load<'_> {
             .arg(self.contender.destination(&self.case))
             .args(self.case.persistent.then_some("--persistent"))
             .args((!self.contender.keeps_order(&self.case)).then_some("--allow-disorder"))
-            .args(self.case.flags.split_whitespace());
+            .args(self.case.flags.split_whitespace())
+            .args(self.flags);
         let sample: Sample = serde_json::from_str(&output_of(&mut bench, duration + GRACE)?)?;
         eprintln!(
             "{}, {}, {label}: {:.0}/s, {:.2} µs",

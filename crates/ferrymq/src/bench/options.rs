@@ -14,6 +14,7 @@ const MAX_SIZE: ByteSize = ByteSize::mib(100);
 const DEFAULT_DURATION: Duration = Duration::from_secs(5);
 
 #[derive(Debug, Args)]
+#[command(args_override_self = true)]
 pub struct Options {
     /// queue://NAME, whose consumers compete, or topic://NAME, whose consumers each get a copy
     #[arg(default_value = "queue://ferrymq-bench")]
