@@ -73,6 +73,8 @@ pub struct Receipt {
     pub(crate) presettled: bool,
     /// The receiver settle mode is second: the sender settles once it has our outcome.
     pub(crate) sender_settles: bool,
+    /// It came in several frames.
+    pub(crate) is_split: bool,
 }
 
 impl Receipt {

@@ -1,5 +1,7 @@
 //! The state of one link and its credit (AMQP 1.0, 2.6).
 
+use ferrymq_codec::frame::Tag;
+
 use crate::id::precedes;
 use crate::types::definitions::{ReceiverSettleMode, Role};
 use crate::types::messaging::DeliveryState;
@@ -22,11 +24,17 @@ pub(crate) struct Link {
     pub closed_by_peer: bool,
     /// The owner has had its `Detached`.
     pub reported: bool,
+    /// Its unsettled deliveries outlive a detach that does not close it.
+    pub can_suspend: bool,
+    /// It is detached, and waits for the outcomes of those deliveries.
+    pub is_suspended: bool,
     pub settles_second: bool,
     pub credit: Credit,
     /// How many of the session's unsettled deliveries are this link's.
     pub unsettled: usize,
     pub arriving: Option<Arriving>,
+    /// Of the latest delivery received.
+    pub tag: Tag,
 }
 
 /// A delivery whose last frame has not come yet.
@@ -56,10 +64,13 @@ impl Link {
             detach_received: false,
             closed_by_peer: false,
             reported: false,
+            can_suspend: false,
+            is_suspended: false,
             settles_second: false,
             credit: Credit::default(),
             unsettled: 0,
             arriving: None,
+            tag: Tag::default(),
         }
     }
 

@@ -106,7 +106,7 @@ impl Output {
     }
 
     #[inline]
-    fn finish_range(&mut self) {
+    pub fn finish_range(&mut self) {
         if let Some((channel, range)) = &self.range {
             frame::write(&mut self.bytes, Layer::Amqp, *channel, |out| range.encode(out));
             self.range = None;

@@ -9,7 +9,7 @@ use ferrymq_codec::frame::Performative;
 
 use super::{Connection, Handled, MIN_MAX_FRAME_SIZE, Phase, Step, fatal, shorten};
 use crate::timers::{Alarm, MIN_IDLE_TIMEOUT};
-use crate::types::definitions::{AmqpError, Error};
+use crate::types::definitions::{AmqpError, ConnectionError, Error};
 use crate::types::performatives::{Close, Open};
 use crate::{Cause, Event, Scope, error};
 
@@ -111,12 +111,15 @@ impl<T> Connection<T> {
         }
     }
 
-    pub(super) fn handle_open(&mut self, open: Box<Open>) -> Handled<T> {
+    pub(super) fn handle_open(&mut self, channel: u16, open: Box<Open>) -> Handled<T> {
         if matches!(self.phase, Phase::Open) {
             return Err(fatal(AmqpError::IllegalState, "the connection is already open"));
         }
+        if channel != 0 {
+            return Err(fatal(ConnectionError::FramingError, "an open must be on channel 0"));
+        }
         if open.max_frame_size.0 < MIN_MAX_FRAME_SIZE {
-            return Err(fatal(AmqpError::InvalidField, "max-frame-size is below 512"));
+            return Err(fatal(ConnectionError::FramingError, "max-frame-size is below 512"));
         }
         let theirs =
             open.idle_time_out.filter(|ms| *ms > 0).map(|ms| Duration::from_millis(ms.into()));

@@ -40,12 +40,9 @@ impl<T> Connection<T> {
         self.write(channel, &Performative::Attach(Box::new(reply)));
     }
 
-    /// Answers [`Event::AttachRequested`] without our terminus, and detaches with `error`.
+    /// Answers [`Event::AttachRequested`] without termini, and detaches with `error`.
     pub fn refuse(&mut self, id: LinkId, mut request: Attach, error: Error) {
-        match request.role {
-            Role::Sender => request.target = None,
-            Role::Receiver => request.source = None,
-        }
+        (request.source, request.target) = (None, None);
         (request.offered_capabilities, request.desired_capabilities) = (None, None);
         request.properties = None;
         self.accept(id, request);
@@ -72,6 +69,21 @@ impl<T> Connection<T> {
         if error.is_some() {
             self.report_detached(id, false, Cause::Local(error));
         }
+    }
+
+    /// Lets the peer settle a sending link's deliveries after a detach that does not close it
+    /// (AMQP 1.0, 2.7.6). [`Event::Detached`] then waits for the last of them, the end of the
+    /// session, or another attach of that name.
+    pub fn allow_suspension(&mut self, id: LinkId) {
+        if let Some(link) = find_link(&mut self.links, id) {
+            link.can_suspend = true;
+        }
+    }
+
+    #[cold]
+    pub(super) fn end_suspension(&mut self, id: LinkId) {
+        self.report_detached(id, false, Cause::Peer(None));
+        self.remove_link(id);
     }
 
     /// Detaches a link on the engine's own decision. A consumer of ours is not closed, since that
@@ -125,6 +137,9 @@ impl<T> Connection<T> {
         }
 
         let key = (attach.name.clone(), attach.role == Role::Receiver);
+        if let Some(earlier) = self.link_named(&key).filter(|earlier| earlier.is_suspended) {
+            self.end_suspension(earlier.id);
+        }
         let (id, is_answer) = match self.link_named(&key) {
             Some(ours) if ours.remote_handle.is_none() && ours.session == session => {
                 (ours.id, true)
@@ -167,20 +182,35 @@ impl<T> Connection<T> {
 
     pub(super) fn handle_detach(&mut self, session: SessionId, detach: Detach) -> Handled<T> {
         let id = self.link_on(session, detach.handle.0)?;
+        let is_sending = self.is_sending(id);
         let link = &mut self.links[id.index as usize];
         (link.detach_received, link.closed_by_peer) = (true, detach.closed);
         let cause = match detach.error {
             None if link.detach_sent => Cause::Local(None),
             error => Cause::Peer(error),
         };
-        self.report_detached(id, detach.closed, cause);
+        // The peer cannot settle a delivery that it has only part of.
+        link.is_suspended = link.can_suspend
+            && link.unsettled > 0
+            && !(detach.closed || link.detach_sent || is_sending)
+            && cause.is_clean();
+        if link.is_suspended {
+            // Its credit has gone.
+            self.report(Event::Credit(id));
+        } else {
+            self.report_detached(id, detach.closed, cause);
+        }
         self.steps.push_back(Step::AnswerDetach(id, detach.closed));
         Ok(None)
     }
 
     pub(super) fn answer_detach(&mut self, id: LinkId, closed: bool) {
         self.detach(id, closed, None);
-        self.remove_link(id);
+        if self.link(id).is_some_and(|link| link.is_suspended && !link.reported) {
+            self.release_remote_handle(id);
+        } else {
+            self.remove_link(id);
+        }
     }
 
     /// Ends every link of a session without a detach.
@@ -249,17 +279,22 @@ impl<T> Connection<T> {
         }
     }
 
+    fn release_remote_handle(&mut self, id: LinkId) {
+        if let Some(link) = find_link(&mut self.links, id)
+            && let Some(handle) = link.remote_handle.take()
+        {
+            self.sessions[link.session.channel.into()].remote_handles.remove(&handle);
+        }
+    }
+
     fn remove_link(&mut self, id: LinkId) {
         if self.link(id).is_none() {
             return;
         }
         self.abandon_transfers(id);
         self.release_name(id);
+        self.release_remote_handle(id);
         let link = self.links.remove(id.index as usize);
-        let session = &mut self.sessions[link.session.channel.into()];
-        session.links.remove(link.handle as usize);
-        if let Some(handle) = link.remote_handle {
-            session.remote_handles.remove(&handle);
-        }
+        self.sessions[link.session.channel.into()].links.remove(link.handle as usize);
     }
 }

@@ -285,7 +285,7 @@ impl<T> Connection<T> {
         match performative {
             Performative::Close(close) => return self.handle_close(close),
             _ if self.close_sent.is_some() => return Ok(None),
-            Performative::Open(open) => return self.handle_open(open),
+            Performative::Open(open) => return self.handle_open(channel, open),
             Performative::Begin(begin) => return self.handle_begin(channel, &begin),
             Performative::End(end) => return self.handle_end(channel, end),
             _ => {}

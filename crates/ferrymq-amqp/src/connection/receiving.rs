@@ -30,7 +30,7 @@ impl<T> Connection<T> {
     /// Gives the outcome of a received delivery. Neighbours with the same one share a frame.
     #[inline]
     pub fn settle(&mut self, receipt: Receipt, state: &DeliveryState) {
-        let Receipt { session, id, presettled, sender_settles } = receipt;
+        let Receipt { session, id, presettled, sender_settles, is_split } = receipt;
         let fitted;
         let state = match state {
             DeliveryState::Rejected(Rejected { error: Some(error) }) => {
@@ -49,7 +49,16 @@ impl<T> Connection<T> {
                 !sender_settles,
                 state,
             );
+            // Beside a large message a frame costs nothing, and some peers expect one for each.
+            if is_split {
+                self.output.finish_range();
+            }
         }
+    }
+
+    /// The tag of the delivery that has just been reported for a link.
+    pub fn delivery_tag(&self, id: LinkId) -> &[u8] {
+        self.link(id).map_or(&[], |link| link.tag.as_bytes())
     }
 
     /// The bytes of all half-received deliveries.
@@ -113,6 +122,10 @@ impl<T> Connection<T> {
                 "a delivery began before the last one ended",
             ));
         }
+        if transfer.message_format.is_some_and(|format| format != arriving.format) {
+            let problem = "the message-format changed within a delivery";
+            return Err(broken(id, AmqpError::InvalidField, problem));
+        }
         arriving.receipt.presettled |= transfer.settled == Some(true);
         if let Some(state) = transfer.state {
             arriving.state = Some(Box::new(state));
@@ -138,6 +151,7 @@ impl<T> Connection<T> {
                 let problem = format!("half-received messages total over twice {limit} bytes");
                 return Err(broken(id, AmqpError::ResourceLimitExceeded, problem));
             }
+            arriving.receipt.is_split = true;
             arriving.payload.extend_from_slice(&payload);
             self.arriving_bytes += size;
             link.arriving = Some(arriving);
@@ -173,7 +187,7 @@ impl<T> Connection<T> {
 
 #[inline]
 fn start_delivery(link: &mut Link, transfer: &Transfer) -> Result<Arriving, Box<Violation>> {
-    let Some(id) = transfer.delivery_id.filter(|_| transfer.tagged) else {
+    let (Some(id), Some(tag)) = (transfer.delivery_id, transfer.tag) else {
         let problem = "the first transfer of a delivery needs a delivery-id and a delivery-tag";
         return Err(broken(link.id, AmqpError::InvalidField, problem));
     };
@@ -189,8 +203,15 @@ fn start_delivery(link: &mut Link, transfer: &Transfer) -> Result<Arriving, Box<
     if !link.credit.spend() {
         return Err(broken(link.id, LinkError::TransferLimitExceeded, "a transfer had no credit"));
     }
+    link.tag = tag;
     Ok(Arriving {
-        receipt: Receipt { session: link.session, id, presettled: false, sender_settles },
+        receipt: Receipt {
+            session: link.session,
+            id,
+            presettled: false,
+            sender_settles,
+            is_split: false,
+        },
         format: transfer.message_format.unwrap_or(0),
         state: None,
         resumed: transfer.resume,

@@ -92,7 +92,7 @@ impl<T> Connection<T> {
         let mut transfer = Transfer {
             handle: link.handle,
             delivery_id: Some(delivery_id),
-            tagged: true,
+            tag: Some(delivery_id.into()),
             message_format: Some(0),
             settled: Some(message.token.is_none()),
             state: message.state,
@@ -186,13 +186,20 @@ impl<T> Connection<T> {
             self.settling = None;
             return None;
         };
-        self.links[link.index as usize].unsettled -= 1;
-        if let Some(state) = settling.state.as_ref().filter(|_| settling.answer) {
+        let sender = &mut self.links[link.index as usize];
+        sender.unsettled -= 1;
+        let is_over = sender.is_suspended && sender.unsettled == 0;
+        // The peer of a detached link learns what is settled when it attaches again (2.6.13).
+        let must_answer = settling.answer && !sender.is_suspended;
+        if let Some(state) = settling.state.as_ref().filter(|_| must_answer) {
             self.output.put_disposition(settling.session.channel, Role::Sender, id, true, state);
         }
         settling.first = id.wrapping_add(1);
         let state =
             if id == settling.last { self.settling.take()?.state } else { settling.state.clone() };
+        if is_over {
+            self.end_suspension(link);
+        }
         Some(Event::Settled { link, token, state })
     }
 

@@ -66,14 +66,13 @@ fn the_termini_of_jms_clients_come_back_unchanged() {
 }
 
 #[test]
-fn a_refusal_leaves_out_our_terminus() {
+fn a_refusal_leaves_out_the_termini() {
     for role in [Role::Sender, Role::Receiver] {
         let mut script = Script::begun();
-        let (link, attach) = request(&mut script, role.clone());
+        let (link, attach) = request(&mut script, role);
         script.engine.refuse(link, attach, error(AmqpError::NotFound, "no such queue"));
         expect_frames!(script, [Performative::Attach(answer), Performative::Detach(detach)] => {
-            assert_eq!(answer.target.is_none(), role == Role::Sender);
-            assert_eq!(answer.source.is_none(), role == Role::Receiver);
+            assert_eq!((&answer.source, &answer.target), (&None, &None));
             assert_eq!(detach.error.as_ref().unwrap().condition, AmqpError::NotFound.into());
         });
         script.send(frames::flow(0, 0, 10)).send(frames::detach(0, true));

@@ -35,6 +35,34 @@ fn in_transaction(outcome: Option<Outcome>) -> DeliveryState {
 }
 
 #[test]
+fn deliveries_of_several_frames_are_settled_one_by_one() {
+    let mut script = Script::begun();
+    script.inbound(0, 2);
+    for id in 0..2 {
+        script.send(frames::with_more(transfer(0, id))).send(frames::continuation(0));
+    }
+    for delivery in script.engine.deliveries() {
+        script.engine.settle(delivery.receipt, &ACCEPTED);
+    }
+    assert_eq!(ranges(&mut script), [(0, 0, true), (1, 1, true)]);
+}
+
+#[test]
+fn a_suspended_link_frees_its_handle_and_ends_with_its_last_outcome() {
+    let (mut script, link) = sent(2);
+    script.engine.allow_suspension(link);
+    script.send(frames::detach(0, false));
+    expect_frames!(script, [Performative::Detach(_)]);
+    expect_events!(script.engine, [Event::Credit(_)]);
+    script.inbound(0, 1);
+    script.send(disposition(0, 1, ACCEPTED)).send(transfer(0, 0));
+    expect_events!(
+        script.engine,
+        [Event::Settled { .. }, Event::Settled { .. }, Event::Detached(_), Event::Delivery(_)]
+    );
+}
+
+#[test]
 fn a_presettled_delivery_gets_no_disposition() {
     let mut pair = Pair::open();
     let (sender, _) = pair.link("a", 1);

@@ -67,9 +67,16 @@ fn a_frame_before_the_open() {
 #[test]
 fn an_open_with_unusable_limits() {
     let tiny_frames = Open { max_frame_size: 511.into(), ..frames::open() };
-    for open in [tiny_frames, Open { idle_time_out: Some(1), ..frames::open() }] {
-        Script::greeted(config()).send(open).expect_error(Connection, AmqpError::InvalidField);
-    }
+    let mut script = Script::greeted(config());
+    script.send(tiny_frames).expect_error(Connection, ConnectionError::FramingError);
+    let impatient = Open { idle_time_out: Some(1), ..frames::open() };
+    Script::greeted(config()).send(impatient).expect_error(Connection, AmqpError::InvalidField);
+}
+
+#[test]
+fn an_open_on_another_channel() {
+    let mut script = Script::greeted(config());
+    script.send_on(1, frames::open()).expect_error(Connection, ConnectionError::FramingError);
 }
 
 #[test]
@@ -149,6 +156,12 @@ fn a_delivery_inside_another() {
     let mut script = linked();
     script.send(with_more(transfer(0, 0))).send(transfer(0, 1));
     script.expect_error(Link, AmqpError::InvalidField);
+}
+
+#[test]
+fn a_message_format_that_changes_within_a_delivery() {
+    let last = Transfer { message_format: Some(1), ..frames::continuation(0) };
+    linked().send(with_more(transfer(0, 0))).send(last).expect_error(Link, AmqpError::InvalidField);
 }
 
 #[test]

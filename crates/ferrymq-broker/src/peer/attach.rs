@@ -6,6 +6,7 @@ use ferrymq_amqp::LinkId;
 use ferrymq_amqp::types::definitions::{AmqpError, Role, SenderSettleMode};
 use ferrymq_amqp::types::messaging::{
     DistributionMode, Modified, Outcome, Source, TargetArchetype, TerminusDurability,
+    TerminusExpiryPolicy,
 };
 use ferrymq_amqp::types::performatives::Attach;
 use ferrymq_amqp::types::primitives::{Array, Symbol};
@@ -13,11 +14,11 @@ use ferrymq_amqp::types::transaction::TxnCapability;
 use ferrymq_jms::link::{
     self, Consume, ConsumerLink, ProducerLink, Subscription, SubscriptionName, has_capability,
 };
-use ferrymq_jms::{Destination, DestinationKind};
 use ferrymq_selector::Selector;
 
 use super::consumer::{Consumer, Terms};
 use super::producer::Producer;
+use super::temporary::Temporary;
 use super::transaction::Coordinator;
 use super::{Link, LinkRole, Peer};
 use crate::registry::{Interest, Refusal, SubscriptionKey, refusal};
@@ -27,7 +28,7 @@ const REJECTED: &str = "amqp:rejected:list";
 impl Peer {
     pub(super) fn handle_attach(&mut self, id: LinkId, mut attach: Attach) {
         let created = match attach.role {
-            Role::Sender => self.attach_producer(&mut attach),
+            Role::Sender => self.attach_producer(id, &mut attach),
             Role::Receiver => self.attach_consumer(id, &mut attach),
         };
         let (role, temporary) = match created {
@@ -70,16 +71,17 @@ impl Peer {
     /// Turns the request into our reply.
     fn attach_producer(
         &mut self,
+        id: LinkId,
         attach: &mut Attach,
-    ) -> Result<(LinkRole, Option<Destination>), Refusal> {
+    ) -> Result<(LinkRole, Option<Box<Temporary>>), Refusal> {
         let outcomes = attach.source.as_ref().map_or(&None, |source| &source.outcomes);
         let can_reject = outcomes.is_none() || has_capability(outcomes, REJECTED);
         let (destination, temporary) = match ProducerLink::from_attach(attach)? {
             ProducerLink::To(destination) => (Some(destination), None),
             ProducerLink::Anonymous => (None, None),
             ProducerLink::Temporary(kind) => {
-                let destination = self.create_temporary(kind)?;
-                (Some(destination.clone()), Some(destination))
+                let temporary = self.provide_temporary(id, kind, attach)?;
+                (Some(temporary.destination.clone()), Some(temporary))
             }
             ProducerLink::Coordinator => {
                 if let Some(TargetArchetype::Coordinator(target)) = attach.target.as_deref_mut() {
@@ -95,9 +97,7 @@ impl Peer {
             if target.durable == TerminusDurability::UnsettledState {
                 target.durable = TerminusDurability::Configuration;
             }
-            if let Some(created) = &temporary {
-                target.address = Some(created.name().to_owned());
-            }
+            target.dynamic_node_properties.take_if(|_| !target.dynamic);
         }
         Ok((LinkRole::Producer(Producer::new(destination, can_reject, &self.hub)?), temporary))
     }
@@ -107,12 +107,12 @@ impl Peer {
         &mut self,
         id: LinkId,
         attach: &mut Attach,
-    ) -> Result<(LinkRole, Option<Destination>), Refusal> {
+    ) -> Result<(LinkRole, Option<Box<Temporary>>), Refusal> {
         let (consume, temporary) = match ConsumerLink::from_attach(attach)? {
             ConsumerLink::Consume(consume) => (consume, None),
             ConsumerLink::Temporary(kind) => {
-                let destination = self.create_temporary(kind)?;
-                (Consume::new(destination.clone()), Some(destination))
+                let temporary = self.provide_temporary(id, kind, attach)?;
+                (Consume::new(temporary.destination.clone()), Some(temporary))
             }
             ConsumerLink::Unsubscribe(name) => {
                 let key = self.subscription_key(&name, true);
@@ -127,17 +127,17 @@ impl Peer {
             default_outcome: source.default_outcome.get_or_insert_with(failed).clone(),
             max_message_size: attach.max_message_size.filter(|size| *size > 0),
         };
-        describe(source, &consume, temporary.is_some());
+        describe(source, &consume);
+        // A subscription's next consumer must not wait for what the last one had prefetched.
+        let takes_from_queue = consume.destination.kind().is_queue() && !consume.browse;
+        if takes_from_queue && source.expiry_policy != TerminusExpiryPolicy::LinkDetach {
+            self.amqp.allow_suspension(id);
+        }
         match self.add_consumer(id, &consume, terms) {
             Ok(consumer) => Ok((LinkRole::Consumer(consumer), temporary)),
             Err(refusal) => {
-                if let Some(destination) = temporary {
-                    self.hub.registry.lock().delete_temporary(
-                        &destination,
-                        &self.hub,
-                        self.now,
-                        &mut self.effects,
-                    );
+                if let Some(temporary) = temporary {
+                    self.delete_temporary(&temporary.destination);
                 }
                 Err(refusal)
             }
@@ -190,10 +190,6 @@ impl Peer {
         Ok(Consumer::on_subscription(key, subscriber, signal, terms))
     }
 
-    fn create_temporary(&self, kind: DestinationKind) -> Result<Destination, Refusal> {
-        self.hub.registry.lock().create_temporary(kind, self.id, &self.hub)
-    }
-
     fn subscription_key(&self, name: &SubscriptionName, is_durable: bool) -> SubscriptionKey {
         let client_id = self.client_id.clone().filter(|_| !name.global);
         SubscriptionKey { name: name.name.clone(), client_id, is_durable }
@@ -212,10 +208,8 @@ impl Peer {
 }
 
 /// Makes a requested source say what is really in place (AMQP 1.0, 3.5.3).
-fn describe(source: &mut Source, consume: &Consume, is_dynamic: bool) {
-    if is_dynamic {
-        source.address = Some(consume.destination.name().to_owned());
-    }
+fn describe(source: &mut Source, consume: &Consume) {
+    source.dynamic_node_properties.take_if(|_| !source.dynamic);
     if consume.destination.kind().is_queue() && !consume.browse {
         source.distribution_mode = Some(DistributionMode::Move);
     }

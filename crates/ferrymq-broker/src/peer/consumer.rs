@@ -38,6 +38,8 @@ pub(super) struct Consumer {
     has_new_drain: bool,
     /// It acknowledges in transactions, so it releases only what it has merely prefetched.
     is_transacted: bool,
+    /// Its last flow was a drain, which is how a client stops before it gives its prefetch back.
+    is_halted: bool,
 }
 
 impl Consumer {
@@ -57,6 +59,7 @@ impl Consumer {
             collected: VecDeque::new(),
             has_new_drain: false,
             is_transacted: false,
+            is_halted: false,
         }
     }
 
@@ -84,7 +87,7 @@ impl Consumer {
     fn judge(&self, mut entry: Entry, outcome: Option<Outcome>, hub: &Hub) -> Settlement {
         let verdict = match outcome.as_ref().unwrap_or(&self.terms.default_outcome) {
             Outcome::Accepted(_) => Verdict::Consumed,
-            Outcome::Released(_) if self.is_transacted => Verdict::Untouched,
+            Outcome::Released(_) if self.is_transacted || self.is_halted => Verdict::Untouched,
             Outcome::Released(_) | Outcome::Declared(_) => Verdict::Released,
             Outcome::Rejected(rejected) => {
                 let reason = rejected.error.as_ref().and_then(|error| error.description.as_deref());
@@ -124,7 +127,8 @@ impl Peer {
         }
         match self.links.get_mut(id).map(|link| &mut link.role) {
             Some(LinkRole::Consumer(consumer)) => {
-                consumer.has_new_drain = self.amqp.is_draining(id)
+                consumer.has_new_drain = self.amqp.is_draining(id);
+                consumer.is_halted = consumer.has_new_drain;
             }
             _ => return self.amqp.finish_drain(id),
         }

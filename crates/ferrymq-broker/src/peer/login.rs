@@ -1,6 +1,8 @@
 //! Letting a client in, and answering its open.
 
+use std::pin::Pin;
 use std::sync::Arc;
+use std::task::{Context, Poll};
 use std::time::Duration;
 
 use ferrymq_amqp::types::definitions::{AmqpError, Error, Fields};
@@ -14,9 +16,15 @@ use subtle::ConstantTimeEq;
 use super::Peer;
 use crate::Settings;
 use crate::hub::Hub;
+use crate::registry::OnClash;
 
 /// Short, since a shutdown waits this long for a client that does not answer.
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
+
+/// The value of [`link::SOLE_CONNECTION_POLICY`] that makes the old connection give way.
+const CLOSE_EXISTING: Value = Value::Uint(1);
+/// The [`link::PRODUCT`] of Qpid JMS.
+const QPID_JMS: &str = "QpidJMS";
 
 pub(super) fn engine_config(hub: &Hub) -> Config {
     let settings = &hub.settings;
@@ -32,6 +40,20 @@ pub(super) fn engine_config(hub: &Hub) -> Config {
 
 fn admits_anyone(settings: &Settings) -> bool {
     settings.user.is_none() || settings.allow_anonymous
+}
+
+fn property<'a>(open: &'a Open, name: &str) -> Option<&'a Value> {
+    open.properties.as_ref()?.get(&Symbol::from(name))
+}
+
+fn on_clash(open: &Open) -> OnClash {
+    if !link::has_capability(&open.desired_capabilities, link::SOLE_CONNECTION) {
+        OnClash::Share
+    } else if property(open, link::SOLE_CONNECTION_POLICY) == Some(&CLOSE_EXISTING) {
+        OnClash::CloseOld
+    } else {
+        OnClash::RefuseNew
+    }
 }
 
 impl Peer {
@@ -51,13 +73,17 @@ impl Peer {
 
     pub(super) fn handle_open(&mut self, open: &Open) {
         let client_id = Arc::from(open.container_id.as_str());
-        let is_sole = link::has_capability(&open.desired_capabilities, link::SOLE_CONNECTION);
-        let is_free = self.hub.client_ids.lock().claim(&client_id, is_sole);
+        let on_clash = on_clash(open);
+        let claim = self.hub.client_ids.lock().claim(&client_id, self.id, on_clash);
+        self.is_qpid_jms = property(open, link::PRODUCT) == Some(&QPID_JMS.into());
 
         let mut properties = Fields::new();
         properties.insert(link::PRODUCT.into(), "ferrymq".into());
         properties.insert(link::VERSION.into(), env!("CARGO_PKG_VERSION").into());
-        if !is_free {
+        if on_clash == OnClash::CloseOld {
+            properties.insert(link::SOLE_CONNECTION_POLICY.into(), CLOSE_EXISTING);
+        }
+        if claim.is_none() {
             properties.insert(link::CONNECTION_ESTABLISHMENT_FAILED.into(), true.into());
         }
         self.amqp.open(|open| {
@@ -66,14 +92,37 @@ impl Peer {
             open.properties = Some(properties);
         });
 
-        if is_free {
+        if let Some(claim) = claim {
             tracing::debug!(?client_id, "connection opened");
             self.client_id = Some(client_id);
+            self.is_paused = claim.predecessors.is_some();
+            self.claim = claim;
         } else {
             let mut info = Fields::new();
             info.insert(link::INVALID_FIELD.into(), Value::Symbol(link::CONTAINER_ID.into()));
             let problem = format!("the client id {client_id:?} is in use");
             self.amqp.close(Some(Error::new(AmqpError::InvalidField, problem, info)));
         }
+    }
+
+    /// Closes the connection if a newer one has taken its client id.
+    #[inline]
+    pub(super) fn poll_eviction(&mut self, context: &mut Context<'_>) {
+        let Some(notice) = &mut self.claim.eviction else { return };
+        let Poll::Ready(eviction) = Pin::new(notice).poll(context) else { return };
+        (self.claim.eviction, self.eviction) = (None, eviction.ok());
+        if self.eviction.is_some() {
+            let mut info = Fields::new();
+            info.insert(link::SOLE_CONNECTION_ENFORCED.into(), true.into());
+            let problem = "a new connection has taken over the client id".to_owned();
+            self.amqp.close(Some(Error::new(AmqpError::ResourceLocked, problem, info)));
+        }
+    }
+
+    /// Whether a connection that gave way to this one may still hold a subscription or a message.
+    #[inline]
+    pub(super) fn awaits_predecessors(&mut self, context: &mut Context<'_>) -> bool {
+        self.claim.predecessors.take_if(|others| others.poll_recv(context).is_ready());
+        self.claim.predecessors.is_some()
     }
 }

@@ -8,21 +8,23 @@ mod consumer;
 mod login;
 mod producer;
 mod settlements;
+mod temporary;
 mod transaction;
 mod work;
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use std::task::Context;
 
 use ferrymq_amqp::types::definitions::{AmqpError, ConnectionError};
-use ferrymq_amqp::{Cause, Connection, Detached, Event, LinkId, LinkMap, Scope, error};
+use ferrymq_amqp::{Cause, Connection, Detached, Event, LinkId, LinkMap, Scope, SessionId, error};
 use ferrymq_jms::Destination;
 use rustc_hash::FxHashMap;
 
 use self::consumer::Consumer;
 use self::producer::Producer;
 use self::settlements::Settlements;
+use self::temporary::Temporary;
 use self::transaction::{Coordinator, Transaction};
 use self::work::{Pending, Work};
 use crate::clock::Now;
@@ -30,7 +32,7 @@ use crate::hub::Hub;
 use crate::mailbox::{Mailbox, Signal};
 use crate::memory::Charge;
 use crate::queue::{Effects, Entry, Verdict};
-use crate::registry::SubscriptionKey;
+use crate::registry::{Claim, Eviction, SubscriptionKey};
 
 /// A connection may always receive this much of a message.
 const LARGE_MESSAGE: usize = 1 << 20;
@@ -42,8 +44,13 @@ pub(crate) struct Peer {
     id: u64,
     /// The peer's container id, while it is claimed.
     client_id: Option<Arc<str>>,
+    claim: Claim,
+    eviction: Option<Eviction>,
+    is_qpid_jms: bool,
     mailbox: Arc<Mailbox>,
     links: LinkMap<Link>,
+    /// The temporary destinations of links that are detached but not closed, by link name.
+    suspended: FxHashMap<SessionId, HashMap<String, Destination>>,
     /// The links to serve at the end of this turn.
     active: Vec<LinkId>,
     transactions: FxHashMap<u64, Transaction>,
@@ -74,7 +81,7 @@ struct Link {
     role: LinkRole,
     is_active: bool,
     /// The temporary destination that lasts as long as this link.
-    temporary: Option<Destination>,
+    temporary: Option<Box<Temporary>>,
 }
 
 #[derive(Debug)]
@@ -94,8 +101,12 @@ impl Peer {
             hub,
             id,
             client_id: None,
+            claim: Claim::default(),
+            eviction: None,
+            is_qpid_jms: false,
             mailbox: Arc::default(),
             links: LinkMap::default(),
+            suspended: FxHashMap::default(),
             active: Vec::new(),
             transactions: FxHashMap::default(),
             last_transaction: 0,
@@ -125,7 +136,8 @@ impl Peer {
             }
             self.charge_arriving();
             self.submit_work();
-            let has_resumed = self.complete_pending(context);
+            self.poll_eviction(context);
+            let has_resumed = !self.awaits_predecessors(context) && self.complete_pending(context);
             self.flush();
             self.serve_links(context);
             self.flush();
@@ -158,9 +170,9 @@ impl Peer {
             Event::Opened(open) => self.handle_open(&open),
             Event::AttachRequested(link, attach) => self.handle_attach(link, *attach),
             Event::Detached(detached) => self.handle_detached(*detached),
-            Event::Ended(..) if !self.is_ending => self.finish_before_answering(),
+            Event::Ended(session, _) => self.handle_ended(session),
             Event::Closed(cause) => self.handle_closed(&cause),
-            Event::Ended(..) | Event::Begun(_) | Event::Attached(..) | Event::Drained(_) => {}
+            Event::Begun(_) | Event::Attached(..) | Event::Drained(_) => {}
         }
     }
 
@@ -174,6 +186,7 @@ impl Peer {
             cause if cause.is_clean() => Verdict::Untouched,
             _ => Verdict::Lost,
         };
+        let may_return = scope == Scope::Link && !closed && cause.is_clean();
         let subscription = match link.role {
             LinkRole::Producer(_) => {
                 if let Cause::Local(Some(error)) = cause {
@@ -188,14 +201,8 @@ impl Peer {
                 None
             }
         };
-        if let Some(destination) = link.temporary {
-            self.hub.duplicates.lock().forget(&destination);
-            self.hub.registry.lock().delete_temporary(
-                &destination,
-                &self.hub,
-                self.now,
-                &mut self.effects,
-            );
+        if let Some(temporary) = link.temporary {
+            self.release_temporary(*temporary, may_return);
         }
         if let Some(key) = subscription.filter(|key| closed && key.is_durable) {
             self.is_unsynced = true;
@@ -211,9 +218,18 @@ impl Peer {
         }
     }
 
+    fn handle_ended(&mut self, session: SessionId) {
+        for destination in self.suspended.remove(&session).unwrap_or_default().values() {
+            self.delete_temporary(destination);
+        }
+        if !self.is_ending {
+            self.finish_before_answering();
+        }
+    }
+
     fn handle_closed(&mut self, cause: &Cause) {
         if let Some(client_id) = self.client_id.take() {
-            self.hub.client_ids.lock().release(&client_id);
+            self.hub.client_ids.lock().release(&client_id, self.id);
         }
         match cause {
             Cause::Local(Some(_)) if !self.is_shutting_down => tracing::warn!("connection {cause}"),

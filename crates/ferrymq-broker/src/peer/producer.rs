@@ -6,8 +6,10 @@ use std::time::Duration;
 
 use ferrymq_amqp::types::definitions::{AmqpError, Error};
 use ferrymq_amqp::types::messaging::DeliveryState;
+use ferrymq_amqp::types::primitives::Value;
 use ferrymq_amqp::{Delivery, LinkId, Receipt};
 use ferrymq_codec::DecodeError;
+use ferrymq_jms::link::DELIVERY_TAG;
 use ferrymq_jms::{DUPLICATE_ID, Destination, EncodedMessage};
 
 use tokio::time::Instant;
@@ -38,6 +40,10 @@ pub(super) struct Producer {
     is_anonymous: bool,
     /// Whether the peer understands the rejected outcome.
     can_reject: bool,
+    /// Whether it has sent outside a transaction, so that an outcome may be waiting for a sync.
+    has_sent_plainly: bool,
+    /// The credit that it was given last.
+    granted: u32,
     /// The route used last, and the version of the routes at that time.
     route: Option<(Arc<Route>, u64)>,
     /// Where the last message with a limit to mind went.
@@ -60,6 +66,8 @@ impl Producer {
         Ok(Self {
             is_anonymous: destination.is_none(),
             can_reject,
+            has_sent_plainly: false,
+            granted: 0,
             route,
             limited,
             typical_size: None,
@@ -82,6 +90,9 @@ impl Producer {
         if delivery.format != 0 {
             let problem = format!("the message format {:#x} is not supported", delivery.format);
             return Err(refusal(AmqpError::NotImplemented, problem));
+        }
+        if size == 0 {
+            return Err(refusal(AmqpError::NotImplemented, "a delivery must hold a message"));
         }
         let view = EncodedMessage::parse(&delivery.payload).map_err(malformed)?;
         let route = self.route(&view, hub)?;
@@ -200,13 +211,31 @@ impl Peer {
             _ => return,
         };
         let publisher = self.client_id.as_deref().unwrap_or_default();
-        let send = producer.prepare(&delivery, publisher, &self.hub, self.now);
-        let can_reject = producer.can_reject;
+        let mut send = producer.prepare(&delivery, publisher, &self.hub, self.now);
+        let mut can_reject = producer.can_reject;
+        if let Err(refusal) = &mut send {
+            // Without a payload there is no message to reject.
+            can_reject &= !delivery.payload.is_empty();
+            if producer.is_anonymous {
+                let tag = Value::Binary(self.amqp.delivery_tag(id).to_vec().into());
+                refusal.info.get_or_insert_default().insert(DELIVERY_TAG.into(), tag);
+            }
+        }
         match (delivery.state.as_deref(), send) {
             (Some(DeliveryState::TransactionalState(state)), send) => {
-                self.send_in_transaction(&state.txn_id, &delivery, can_reject, send);
+                let must_queue = producer.has_sent_plainly;
+                match self.send_in_transaction(&state.txn_id, &delivery, can_reject, send) {
+                    // The outcomes of one link keep their order.
+                    Some(state) if must_queue => {
+                        self.work.answers.push((receipt, Answer::Other(Box::new(state))));
+                    }
+                    // This promises nothing yet, so it need not wait for a sync.
+                    Some(state) => self.amqp.settle(receipt, &state),
+                    None => {}
+                }
             }
             (_, Ok(send)) => {
+                producer.has_sent_plainly = true;
                 self.work.add_send(send);
                 self.work.answers.push((receipt, Answer::Accepted));
             }
@@ -245,7 +274,9 @@ impl Peer {
 
         // Credit is renewed in large steps, and taken back only when it is far too much.
         let credit = self.amqp.credit(id);
-        if (credit <= room / 2 || credit / 2 > room || room == 0) && credit != room {
+        let is_low = credit <= room.min(producer.granted) / 2;
+        if (is_low || credit / 2 > room || room == 0) && credit != room {
+            producer.granted = room;
             self.amqp.grant(id, room);
         }
     }

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use ferrymq_amqp::types::definitions::{AmqpError, Error};
+use ferrymq_amqp::types::definitions::{AmqpError, Error, ErrorCondition};
 use ferrymq_amqp::types::messaging::{Accepted, DeliveryState, Outcome, Rejected};
 use ferrymq_amqp::types::transaction::{
     Declare, Declared, Discharge, TransactionError, TransactionId, TransactionalState,
@@ -156,7 +156,8 @@ impl Peer {
         let is_rollback = discharge.fail == Some(true);
         if is_rollback || transaction.failure.is_some() {
             transaction.roll_back(&Verdict::FAILED, &mut self.settlements);
-            return transaction.failure.filter(|_| !is_rollback).map_or(Ok(Answer::Accepted), Err);
+            let failure = transaction.failure.filter(|_| !is_rollback);
+            return failure.map_or(Ok(Answer::Accepted), |cause| Err(self.failed_commit(cause)));
         }
         transaction.sends.into_iter().for_each(|send| self.work.add_send(send));
         self.work.settlements.absorb(transaction.settlements, None);
@@ -165,28 +166,42 @@ impl Peer {
         Ok(Answer::Accepted)
     }
 
+    /// A failed commit is reported as a transaction error (4.3), but not to Qpid JMS, which takes
+    /// `rollback` to mean "in doubt", and every other condition to mean "rolled back".
+    fn failed_commit(&self, mut cause: Refusal) -> Refusal {
+        if !self.is_qpid_jms && !matches!(cause.condition, ErrorCondition::TransactionError(_)) {
+            cause.condition = TransactionError::Rollback.into();
+        }
+        cause
+    }
+
+    /// Returns the state to settle the delivery with, if it is to be settled.
+    #[inline]
     pub(super) fn send_in_transaction(
         &mut self,
         txn_id: &TransactionId,
         delivery: &Delivery,
         can_reject: bool,
         send: Result<Send, Refusal>,
-    ) {
+    ) -> Option<DeliveryState> {
         let limit = self.hub.settings.max_transaction_size.0;
         let Some(transaction) = self.use_transaction(txn_id) else {
             send.iter().for_each(Send::abandon);
-            return self.reject(delivery.link, delivery.receipt, can_reject, *unknown());
+            self.amqp.detach(delivery.link, true, Some(*unknown()));
+            return None;
         };
         let outcome = match transaction.add_send(send, limit) {
+            // Its sender hears of a failure at the commit.
+            _ if delivery.receipt.is_presettled() => return None,
             Ok(()) => Outcome::Accepted(Accepted {}),
-            Err(failure) if can_reject && !delivery.receipt.is_presettled() => {
-                Outcome::Rejected(Rejected { error: Some(*failure) })
+            Err(failure) if can_reject => Outcome::Rejected(Rejected { error: Some(*failure) }),
+            Err(failure) => {
+                self.amqp.detach(delivery.link, true, Some(*failure));
+                return None;
             }
-            Err(failure) => return self.amqp.detach(delivery.link, true, Some(*failure)),
         };
-        // This promises nothing yet, so it need not wait for anything.
         let state = TransactionalState { txn_id: txn_id.clone(), outcome: Some(outcome) };
-        self.amqp.settle(delivery.receipt, &DeliveryState::TransactionalState(state));
+        Some(DeliveryState::TransactionalState(state))
     }
 
     pub(super) fn settle_in_transaction(

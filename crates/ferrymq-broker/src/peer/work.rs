@@ -197,17 +197,21 @@ impl Peer {
 
     fn complete(&mut self, work: Work) {
         let Work { sends, mut settlements, answers, attaches, .. } = work;
+        for settlement in settlements.iter_mut().filter(|found| removed_by_commit(found).is_some())
+        {
+            settlement.entry.location = None;
+        }
+        self.settlements.absorb(settlements, None);
+        if !sends.is_empty() && !self.settlements.is_empty() {
+            // What goes back to a queue is older than what is sent to it.
+            self.settlements.apply(self.now, &mut self.effects);
+        }
         for run in sends.chunk_by(|a, b| Arc::ptr_eq(&a.targets, &b.targets)) {
             for queue in &run[0].targets.queues {
                 let arrivals = run.iter().map(|send| send.arrival_at(queue));
                 queue.enqueue(arrivals, self.now, &mut self.effects);
             }
         }
-        for settlement in settlements.iter_mut().filter(|found| removed_by_commit(found).is_some())
-        {
-            settlement.entry.location = None;
-        }
-        self.settlements.absorb(settlements, None);
 
         let accepted = DeliveryState::Accepted(Accepted {});
         for (receipt, answer) in answers {

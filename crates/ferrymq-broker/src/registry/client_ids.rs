@@ -1,31 +1,74 @@
-//! The container ids that are connected.
+//! The container ids that are connected, by the rules of OASIS's "Enforcing AMQP Connection
+//! Uniqueness".
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
-/// Connections may share an id, unless one of them asks to be the only one, as JMS clients do.
+use tokio::sync::{mpsc, oneshot};
+
+/// What a connection wants to happen when another has its id.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum OnClash {
+    #[default]
+    Share,
+    /// As JMS clients ask.
+    RefuseNew,
+    CloseOld,
+}
+
+/// Tells a connection to close. Its successor waits until this is dropped.
+pub(crate) type Eviction = mpsc::Sender<()>;
+
+/// The use of an id.
+#[derive(Debug, Default)]
+pub(crate) struct Claim {
+    /// There is none for a connection that never gives way.
+    pub eviction: Option<oneshot::Receiver<Eviction>>,
+    /// Closes when the connections that gave way to this one have gone.
+    pub predecessors: Option<mpsc::Receiver<()>>,
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct ClientIds(HashMap<Arc<str>, Holders>);
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 struct Holders {
-    count: usize,
-    is_sole: bool,
+    on_clash: OnClash,
+    connections: HashMap<u64, oneshot::Sender<Eviction>>,
 }
 
 impl ClientIds {
-    /// False if the id is taken.
-    pub fn claim(&mut self, id: &Arc<str>, is_sole: bool) -> bool {
-        let holders = self.0.entry(id.clone()).or_insert(Holders { count: 0, is_sole });
-        let is_free = holders.count == 0 || !(is_sole || holders.is_sole);
-        holders.count += usize::from(is_free);
-        is_free
+    /// `None` if the id is taken. The wish of those who have it counts before that of a newcomer.
+    pub fn claim(&mut self, id: &Arc<str>, connection: u64, on_clash: OnClash) -> Option<Claim> {
+        let holders = self.0.entry(id.clone()).or_default();
+        let rule = match holders.on_clash {
+            _ if holders.connections.is_empty() => OnClash::Share,
+            OnClash::Share => on_clash,
+            theirs => theirs,
+        };
+        if rule == OnClash::RefuseNew {
+            return None;
+        }
+        let predecessors = (rule == OnClash::CloseOld).then(|| {
+            let (eviction, predecessors) = mpsc::channel(1);
+            for (_, holder) in holders.connections.drain() {
+                // A holder that does not listen has gone already.
+                let _ = holder.send(eviction.clone());
+            }
+            predecessors
+        });
+        let (holder, eviction) = oneshot::channel();
+        holders.on_clash = on_clash;
+        holders.connections.insert(connection, holder);
+        Some(Claim { eviction: (on_clash != OnClash::RefuseNew).then_some(eviction), predecessors })
     }
 
-    pub fn release(&mut self, id: &str) {
-        match self.0.get_mut(id) {
-            Some(holders) if holders.count > 1 => holders.count -= 1,
-            _ => drop(self.0.remove(id)),
+    pub fn release(&mut self, id: &str, connection: u64) {
+        if let Some(holders) = self.0.get_mut(id) {
+            holders.connections.remove(&connection);
+            if holders.connections.is_empty() {
+                self.0.remove(id);
+            }
         }
     }
 }

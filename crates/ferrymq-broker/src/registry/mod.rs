@@ -14,7 +14,7 @@ use ferrymq_amqp::types::definitions::{AmqpError, Error};
 use ferrymq_jms::{Destination, DestinationKind};
 use ferrymq_store::{Batch, QueueId};
 
-pub(crate) use self::client_ids::ClientIds;
+pub(crate) use self::client_ids::{Claim, ClientIds, Eviction, OnClash};
 pub(crate) use self::definition::Definition;
 pub(crate) use self::route::{Route, Targets};
 pub(crate) use self::subscriptions::{Interest, Subscriber, SubscriptionKey};
@@ -38,8 +38,8 @@ pub(crate) struct Registry {
     topics: HashMap<Destination, Topic>,
     wildcards: Vec<Arc<Subscriber>>,
     named: HashMap<SubscriptionKey, Named>,
-    /// The connection that each temporary destination belongs to.
-    temporaries: HashMap<Destination, u64>,
+    /// With the connection that alone may consume from it, if there is one.
+    temporaries: HashMap<Destination, Option<u64>>,
     /// Queues, subscriptions and temporary topics.
     count: usize,
     last_id: u64,
@@ -98,7 +98,7 @@ impl Registry {
     pub fn create_temporary(
         &mut self,
         kind: DestinationKind,
-        owner: u64,
+        owner: Option<u64>,
         hub: &Hub,
     ) -> Result<Destination, Refusal> {
         self.check_room(hub)?;
@@ -143,10 +143,10 @@ impl Registry {
     /// Refuses a consumer on a temporary destination of another connection.
     pub fn check_owner(&self, destination: &Destination, connection: u64) -> Result<(), Refusal> {
         match self.temporaries.get(destination) {
-            Some(owner) if *owner != connection => {
+            Some(Some(owner)) if *owner != connection => {
                 let problem =
                     format!("only the connection that created {destination} may consume from it");
-                Err(refusal(AmqpError::NotAllowed, problem))
+                Err(refusal(AmqpError::ResourceLocked, problem))
             }
             _ => Ok(()),
         }

@@ -153,6 +153,18 @@ async fn what_a_detached_link_leaves_unsettled_comes_back() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_prefetch_that_is_released_after_a_drain_is_never_delayed() {
+    let (broker, q) = (TestBroker::start().await, queue("q"));
+    broker.fill(&q, 0..3).await;
+    let consumer = broker.connect().await.consumer(&q).await;
+    for _ in 0..9 {
+        let prefetched = consumer.take(2).await;
+        assert_eq!(ids(&prefetched), [0, 1]);
+        consumer.settle(&prefetched, Outcome::Released);
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_routing_error_names_the_delivery() {
     let broker = broker_without_auto_creation().await;
     for bad in [letter(1), letter(1).presettled()] {

@@ -16,16 +16,50 @@ pub(super) const DISPOSITION: u64 = 0x15;
 /// The longest delivery tag (AMQP 1.0, 2.8.7).
 const MAX_TAG_SIZE: usize = 32;
 
-/// A transfer. Unlike fe2o3-amqp's, it owns no delivery tag, which would cost an allocation:
-/// tags serve only to resume links, so one is checked when read, and written from the id.
+/// A delivery tag, held in place.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Tag {
+    size: u8,
+    bytes: [u8; MAX_TAG_SIZE],
+}
+
+impl Tag {
+    /// Fails above 32 bytes.
+    #[inline]
+    pub fn new(tag: &[u8]) -> Result<Self> {
+        let mut bytes = [0; MAX_TAG_SIZE];
+        let Some(used) = bytes.get_mut(..tag.len()) else {
+            return Err(DecodeError::Malformed("a delivery tag is longer than 32 bytes"));
+        };
+        used.copy_from_slice(tag);
+        Ok(Self { size: tag.len() as u8, bytes })
+    }
+
+    /// The tag as it is on the wire.
+    #[inline]
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.bytes[..self.size.into()]
+    }
+}
+
+impl From<u32> for Tag {
+    #[inline]
+    fn from(delivery_id: u32) -> Self {
+        let mut bytes = [0; MAX_TAG_SIZE];
+        bytes[..4].copy_from_slice(&delivery_id.to_be_bytes());
+        Self { size: 4, bytes }
+    }
+}
+
+/// A transfer. Unlike fe2o3-amqp's, it needs no allocation for its delivery tag.
 #[derive(Debug, Clone, Default)]
 pub struct Transfer {
     /// The sender's handle for the link.
     pub handle: u32,
     /// Mandatory on the first frame of a delivery.
     pub delivery_id: Option<u32>,
-    /// Whether there is a delivery tag; mandatory on the first frame.
-    pub tagged: bool,
+    /// Mandatory on the first frame.
+    pub tag: Option<Tag>,
     /// Mandatory on the first frame.
     pub message_format: Option<u32>,
     /// Whether the sender has settled the delivery.
@@ -45,16 +79,10 @@ pub struct Transfer {
 impl Transfer {
     #[inline]
     pub(super) fn read(mut fields: Items<'_>) -> Result<Self> {
-        let handle = fields.mandatory("handle")?;
-        let delivery_id = fields.field()?;
-        let tag: Option<&[u8]> = fields.field()?;
-        if tag.is_some_and(|tag| tag.len() > MAX_TAG_SIZE) {
-            return Err(DecodeError::Malformed("a delivery tag is longer than 32 bytes"));
-        }
         Ok(Self {
-            handle,
-            delivery_id,
-            tagged: tag.is_some(),
+            handle: fields.mandatory("handle")?,
+            delivery_id: fields.field()?,
+            tag: fields.field()?.map(Tag::new).transpose()?,
             message_format: fields.field()?,
             settled: fields.field()?,
             more: fields.field()?.unwrap_or(false),
@@ -74,13 +102,12 @@ impl Transfer {
 impl Encode for Transfer {
     #[inline]
     fn encode(&self, out: &mut Vec<u8>) {
-        let tag = self.delivery_id.unwrap_or(0).to_be_bytes();
         let mode = self.rcv_settle_mode.as_ref();
         Writer::new(out).composite(TRANSFER, |fields| {
             fields
                 .put(self.handle)
                 .put(self.delivery_id)
-                .put(self.tagged.then_some(tag.as_slice()))
+                .put(self.tag.as_ref().map(Tag::as_bytes))
                 .put(self.message_format)
                 .put(self.settled)
                 .put(self.more.then_some(true));

@@ -10,7 +10,7 @@ use fe2o3_amqp::types::performatives::{
 use fe2o3_amqp::types::sasl::{SaslChallenge, SaslInit, SaslMechanisms, SaslOutcome, SaslResponse};
 
 pub use control::{Control, MAX_CONTROL_VALUES, from_control};
-pub use delivery::Transfer;
+pub use delivery::{Tag, Transfer};
 
 use crate::encoded::{DescriptorRef, Encoded};
 use crate::error::{DecodeError, Result};

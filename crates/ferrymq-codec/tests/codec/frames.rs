@@ -1,7 +1,7 @@
 use std::fmt::Debug;
 
 use anyhow::Result;
-use ferrymq_codec::frame::{self, Control, FrameHeader, Layer, Performative, Sasl, Transfer};
+use ferrymq_codec::frame::{self, Control, FrameHeader, Layer, Performative, Sasl, Tag, Transfer};
 use ferrymq_codec::types::definitions::{
     self, AmqpError, Handle, ReceiverSettleMode, Role, SenderSettleMode,
 };
@@ -107,7 +107,8 @@ fn control_samples() -> Vec<Vec<u8>> {
 
 pub fn samples() -> Vec<Vec<u8>> {
     let dispositions = states().into_iter().map(|state| encoded(disposition(state)));
-    let transfer = encoded(Transfer { delivery_id: Some(1), tagged: true, ..Transfer::default() });
+    let transfer =
+        encoded(Transfer { delivery_id: Some(1), tag: Some(1.into()), ..Transfer::default() });
     dispositions.chain(control_samples()).chain([transfer, sasl_init()]).collect()
 }
 
@@ -156,7 +157,8 @@ proptest! {
     fn transfers_agree_with_serde_amqp(
         handle in uint(),
         [delivery_id, message_format] in prop::array::uniform(option::of(uint())),
-        [tagged, more, resume, aborted] in any::<[bool; 4]>(),
+        tag in option::of(prop::collection::vec(any::<u8>(), 0..=32)),
+        [more, resume, aborted] in any::<[bool; 3]>(),
         settled in any::<Option<bool>>(),
         rcv_settle_mode in option::of(
             prop_oneof![Just(ReceiverSettleMode::First), Just(ReceiverSettleMode::Second)]
@@ -164,12 +166,13 @@ proptest! {
         state in option::of(prop::sample::select(states())),
     ) {
         let ours = Transfer {
-            handle, delivery_id, tagged, message_format, settled, more, resume, aborted,
+            handle, delivery_id, message_format, settled, more, resume, aborted,
+            tag: tag.as_deref().map(Tag::new).transpose()?,
             rcv_settle_mode: rcv_settle_mode.clone(), state: state.clone(),
         };
         let theirs = performatives::Transfer {
             handle: Handle(handle), delivery_id, message_format, settled, more, rcv_settle_mode,
-            delivery_tag: tagged.then(|| delivery_id.unwrap_or(0).to_be_bytes().to_vec().into()),
+            delivery_tag: tag.map(Into::into),
             state, resume, aborted, batchable: false,
         };
         let read: performatives::Transfer = serde_amqp::from_slice(&encoded(&ours))?;
@@ -231,7 +234,8 @@ fn frames_on_the_path_of_a_message_allocate_nothing() {
         flow.put(1_u32).put(2_u32).put(3_u32).put(4_u32);
     });
     let usage = allocation_counter::measure(|| {
-        Transfer { delivery_id: Some(1), tagged: true, ..Transfer::default() }.encode(&mut out);
+        Transfer { delivery_id: Some(1), tag: Some(1.into()), ..Transfer::default() }
+            .encode(&mut out);
         disposition(DeliveryState::Accepted(Accepted {})).encode(&mut out);
         Performative::take(&mut &*flow).unwrap().encode(&mut out);
         let mut rest = &out[..];

@@ -130,7 +130,8 @@ impl ConsumerLink {
                 let description = "a dynamic source cannot have a filter";
                 return Err(refusal(AmqpError::NotImplemented, description));
             }
-            return Ok(Self::Temporary(terminus::dynamic_kind(&source.capabilities)));
+            return terminus::dynamic_kind(&source.capabilities, &source.dynamic_node_properties)
+                .map(Self::Temporary);
         }
 
         let address = source.address.as_deref().unwrap_or_default();

@@ -25,7 +25,7 @@ mod terminus;
 pub use consumer::{Consume, ConsumerLink, Subscription, SubscriptionName};
 pub use names::LinkNames;
 pub use producer::ProducerLink;
-pub use terminus::has_capability;
+pub use terminus::{delete_on_close, has_capability};
 
 /// Connection capability: a second connection with the same container id is refused.
 pub const SOLE_CONNECTION: &str = "sole-connection-for-container";
@@ -51,6 +51,12 @@ pub const QUEUE_PREFIX: &str = "queue-prefix";
 pub const TOPIC_PREFIX: &str = "topic-prefix";
 /// Open property: the connection is refused, and a close with the reason follows.
 pub const CONNECTION_ESTABLISHMENT_FAILED: &str = "amqp:connection-establishment-failed";
+/// Open property: who gives way under [`SOLE_CONNECTION`]: 0 the new connection, 1 the old one.
+pub const SOLE_CONNECTION_POLICY: &str = "sole-connection-enforcement-policy";
+/// The key in the error info of a connection that gave way to a new one.
+pub const SOLE_CONNECTION_ENFORCED: &str = "sole-connection-enforcement";
+/// The key in the error info that names a message which an anonymous link could not route.
+pub const DELIVERY_TAG: &str = "delivery-tag";
 /// Open property: other brokers to fail over to, as a list of maps.
 pub const FAILOVER_SERVER_LIST: &str = "failover-server-list";
 /// The key in the error info of a client id clash. Its value is the symbol [`CONTAINER_ID`].

@@ -94,7 +94,10 @@ impl ProducerLink {
             None => return Err(refusal(AmqpError::InvalidField, "a sending link needs a target")),
         };
         Ok(match target.address.as_deref() {
-            _ if target.dynamic => Self::Temporary(terminus::dynamic_kind(&target.capabilities)),
+            _ if target.dynamic => Self::Temporary(terminus::dynamic_kind(
+                &target.capabilities,
+                &target.dynamic_node_properties,
+            )?),
             None | Some("") => Self::Anonymous,
             Some(address) => Self::To(terminus::destination(address, &target.capabilities)?),
         })

@@ -5,9 +5,17 @@ use fe2o3_amqp::types::definitions::{
 };
 use fe2o3_amqp::types::messaging::{DeleteOnClose, LifetimePolicy, Source, TargetArchetype};
 use fe2o3_amqp::types::performatives::Attach;
-use fe2o3_amqp::types::primitives::{Array, Symbol};
+use fe2o3_amqp::types::primitives::{Array, Symbol, Value};
+use serde_amqp::descriptor::Descriptor;
 
 use crate::{Destination, DestinationKind};
+
+const LIFETIME_POLICIES: [(u64, &str); 4] = [
+    (0x2b, "amqp:delete-on-close:list"),
+    (0x2c, "amqp:delete-on-no-links:list"),
+    (0x2d, "amqp:delete-on-no-messages:list"),
+    (0x2e, "amqp:delete-on-no-links-or-messages:list"),
+];
 
 /// Whether `capabilities`, from an open, attach, source or target, include `name`.
 pub fn has_capability(capabilities: &Option<Array<Symbol>>, name: &str) -> bool {
@@ -27,6 +35,7 @@ pub fn all_outcomes() -> Option<Array<Symbol>> {
     ])
 }
 
+/// The dynamic-node-properties of a temporary destination.
 pub fn delete_on_close() -> Option<Fields> {
     Some(LifetimePolicy::from(DeleteOnClose::new()).into())
 }
@@ -40,8 +49,36 @@ pub fn stated_kind(capabilities: &Option<Array<Symbol>>) -> Option<DestinationKi
 }
 
 /// The kind of node that a dynamic source or target asks for.
-pub fn dynamic_kind(capabilities: &Option<Array<Symbol>>) -> DestinationKind {
-    stated_kind(capabilities).unwrap_or(DestinationKind::Queue).temporary()
+pub fn dynamic_kind(
+    capabilities: &Option<Array<Symbol>>,
+    node_properties: &Option<Fields>,
+) -> Result<DestinationKind, definitions::Error> {
+    for (key, value) in node_properties.iter().flatten() {
+        let expected = match key.as_str() {
+            _ if *value == Value::Null => continue,
+            "lifetime-policy" if !is_lifetime_policy(value) => "a lifetime policy",
+            "supported-dist-modes" if !is_symbols(value) => "one or more symbols",
+            _ => continue,
+        };
+        let description = format!("the node property {} must be {expected}", key.as_str());
+        return Err(refusal(AmqpError::InvalidField, description));
+    }
+    Ok(stated_kind(capabilities).unwrap_or(DestinationKind::Queue).temporary())
+}
+
+fn is_lifetime_policy(value: &Value) -> bool {
+    let Value::Described(described) = value else { return false };
+    LIFETIME_POLICIES.iter().any(|(code, name)| match &described.descriptor {
+        Descriptor::Code(found) => found == code,
+        Descriptor::Name(found) => found.as_str() == *name,
+    })
+}
+
+fn is_symbols(value: &Value) -> bool {
+    match value {
+        Value::Array(items) => items.iter().all(|item| matches!(item, Value::Symbol(_))),
+        single => matches!(single, Value::Symbol(_)),
+    }
 }
 
 /// An unsettled link on handle 0.
