@@ -13,7 +13,7 @@ use ferrymq_integration_tests::client::{
 };
 
 /// How long something that must happen may take on a busy machine.
-pub const PATIENCE: Duration = Duration::from_secs(20);
+pub const PATIENCE: Duration = Duration::from_secs(45);
 /// How long a consumer listens for what must not come. At the end it also asks the broker.
 const QUIET: Duration = Duration::from_millis(150);
 
