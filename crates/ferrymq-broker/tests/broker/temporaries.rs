@@ -18,7 +18,7 @@ async fn anyone_may_send_and_only_the_owner_consume() {
         other.producer(&temporary).await.send(1).await;
         other.anonymous_producer().await.send(letter(2).to(&temporary)).await;
         let stolen = other.try_consume(Consume::new(temporary)).await;
-        assert_refused(stolen, AmqpError::NotAllowed, "only the connection");
+        assert_refused(stolen, AmqpError::ResourceLocked, "only the connection");
         assert_eq!(ids(consumer.take(9).await), [1, 2]);
     }
     assert_eq!(ids(eavesdropper.take(9).await), NOTHING);

@@ -70,6 +70,10 @@ impl TestBroker {
         broker
     }
 
+    pub fn has_folder(&self) -> bool {
+        self.folder.is_some()
+    }
+
     pub fn folder(&self) -> &Path {
         self.folder.as_ref().unwrap().path()
     }

@@ -1,7 +1,7 @@
 //! Random use of the whole broker, compared after every step with a model of what it may do.
 //!
-//! A failure prints its seed and steps. `FERRYMQ_TEST_SEED` runs that seed alone, and
-//! `FERRYMQ_TEST_SEEDS` sets how many are tried.
+//! A failure prints its seed and steps. `FERRYMQ_TEST_SEED` sets the first seed, and
+//! `FERRYMQ_TEST_SEEDS` how many are tried.
 
 mod oracle;
 mod steps;
@@ -16,7 +16,7 @@ use crate::harness::*;
 
 const STEPS: usize = 300;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 enum Storage {
     Memory,
     Folder,
@@ -41,11 +41,8 @@ fn nor_with_the_backlog_on_disk() {
 
 fn for_seeds(count: u64, storage: Storage) {
     let number = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().unwrap());
-    let seeds = match number("FERRYMQ_TEST_SEED") {
-        Some(seed) => seed..seed + 1,
-        None => 0..number("FERRYMQ_TEST_SEEDS").unwrap_or(count),
-    };
-    for seed in seeds {
+    let first = number("FERRYMQ_TEST_SEED").unwrap_or(0);
+    for seed in first..first + number("FERRYMQ_TEST_SEEDS").unwrap_or(count) {
         println!("seed {seed}");
         assert!(catch_unwind(|| run(seed, storage)).is_ok(), "failed with seed {seed}");
     }
@@ -68,7 +65,7 @@ async fn run(seed: u64, storage: Storage) {
     };
     let mut world = World::new(Rng::with_seed(seed), broker).await;
     for _ in 0..STEPS {
-        world.step(storage != Storage::Memory).await;
+        world.step().await;
     }
     world.finish().await;
     assert!(world.deliveries > STEPS / 10, "the run has tested next to nothing");

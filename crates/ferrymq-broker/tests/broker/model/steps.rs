@@ -12,7 +12,7 @@ const FREE_RELEASES: usize = 3;
 const LONGEST_TIMER: u64 = 6;
 
 impl World {
-    pub async fn step(&mut self, restarts: bool) {
+    pub async fn step(&mut self) {
         let peer = self.rng.usize(..CLIENTS);
         let link = self.rng.choice(self.links.keys()).copied();
         match (self.rng.u32(..100), link) {
@@ -32,7 +32,7 @@ impl World {
                 self.browse(index, filter).await;
             }
             (89, _) => self.unsubscribe(peer).await,
-            (90, _) if restarts => self.restart().await,
+            (90, _) if self.broker.has_folder() => self.restart().await,
             _ if self.links.len() < MOST_CONSUMERS => {
                 let (source, filter) = (self.rng.usize(..SLOTS.len() * 2), self.filter());
                 self.attach(peer, source, filter).await;

@@ -118,11 +118,19 @@ impl World {
                     self.deliveries += 1;
                 }
             }
-            let is_owed =
-                |link: &&Link| link.consumer.credit() > 0 && self.oracle.owes(link.reader);
-            let Some(owed) = self.links.values().find(is_owed) else { break };
-            println!("  {:?} is owed {:?}", owed.reader, self.oracle.available(owed.reader));
-            self.wait_for_a_delivery().await;
+            let mut waiting = self.links.values().filter(|link| {
+                link.consumer.credit() > 0 && !self.oracle.available(link.reader).is_empty()
+            });
+            if let Some(owed) = waiting.clone().find(|link| self.oracle.owes(link.reader)) {
+                println!("  {:?} is owed {:?}", owed.reader, self.oracle.available(owed.reader));
+                self.wait_for_a_delivery().await;
+            } else if let Some(isolated) = waiting.next().filter(|_| self.broker.has_folder()) {
+                // A read for it may be under way, and must not end during the next step.
+                println!("  {:?} drains", isolated.reader);
+                isolated.consumer.drain(isolated.consumer.credit()).await;
+            } else {
+                break;
+            }
         }
         for (id, ids) in delivered {
             self.oracle.check_order(self.links[&id].reader, &ids);
