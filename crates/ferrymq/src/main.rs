@@ -10,6 +10,7 @@ mod receive;
 mod remote;
 mod send;
 mod signals;
+mod store;
 mod terminal;
 
 use std::env::{self, VarError};
@@ -42,6 +43,9 @@ enum Command {
     Request(send::Request),
     /// Delete a durable subscription and its messages
     Unsubscribe(receive::Unsubscribe),
+    /// Check, salvage, back up or restore a data folder
+    #[command(subcommand)]
+    Store(store::Command),
     /// Show each type of message on an embedded broker
     Demo,
     /// Load any AMQP 1.0 broker, verify what arrives, and report rate and latency
@@ -53,7 +57,7 @@ fn main() -> ExitCode {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("error: {}", Inert(&format!("{error:#}")));
-            ExitCode::FAILURE
+            store::exit_code(&error)
         }
     }
 }
@@ -76,6 +80,7 @@ fn run(command: Command) -> Result<()> {
             Command::Browse(browse) => browse.run().await,
             Command::Request(request) => request.run().await,
             Command::Unsubscribe(unsubscribe) => unsubscribe.run().await,
+            Command::Store(store) => store.run(),
             Command::Demo => demo::run().await,
             Command::Bench(options) => bench::run(options).await,
         }

@@ -6,6 +6,7 @@ mod fixture;
 mod receive;
 mod request;
 mod send;
+mod store;
 
 #[test]
 fn the_demo_shows_every_body_type() {
