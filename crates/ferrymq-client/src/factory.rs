@@ -14,7 +14,8 @@ use crate::{Connection, Error, ErrorKind, Result};
 const DEFAULT_PORT: u16 = 5672;
 /// Longer time-outs count as this one, so that every deadline fits the clock.
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(365 * 24 * 3600);
-const OPTIONS: &str = "client_id, prefetch, virtual_host, connect_timeout, request_timeout, send_timeout, idle_timeout";
+const OPTIONS: &str = "client_id, prefetch, send_user_id, virtual_host, \
+    connect_timeout, request_timeout, send_timeout, idle_timeout";
 
 /// The address of a broker and the settings of connections to it.
 ///
@@ -34,6 +35,7 @@ pub struct ConnectionFactory {
     pub(crate) client_id: Option<String>,
     virtual_host: Option<String>,
     pub(crate) prefetch: u32,
+    sends_user_id: bool,
     pub(crate) connect_timeout: Duration,
     pub(crate) request_timeout: Duration,
     pub(crate) send_timeout: Duration,
@@ -47,6 +49,7 @@ impl ConnectionFactory {
     /// |---|---|
     /// | [`client_id`](Self::with_client_id) | none |
     /// | [`prefetch`](Self::with_prefetch) | `1000` |
+    /// | [`send_user_id`](Self::with_send_user_id) | `false` |
     /// | [`virtual_host`](Self::with_virtual_host) | the host |
     /// | [`connect_timeout`](Self::with_connect_timeout) | `15s` |
     /// | [`request_timeout`](Self::with_request_timeout) | `30s` |
@@ -75,6 +78,7 @@ impl ConnectionFactory {
             client_id: None,
             virtual_host: None,
             prefetch: 1000,
+            sends_user_id: false,
             connect_timeout: Duration::from_secs(15),
             request_timeout: Duration::from_secs(30),
             send_timeout: Duration::from_secs(60),
@@ -107,6 +111,12 @@ impl ConnectionFactory {
     #[must_use]
     pub fn with_prefetch(self, messages: u32) -> Self {
         Self { prefetch: messages, ..self }
+    }
+
+    /// Whether each message carries the login's user name as JMSXUserID.
+    #[must_use]
+    pub fn with_send_user_id(self, sends_user_id: bool) -> Self {
+        Self { sends_user_id, ..self }
     }
 
     /// The host name that the broker is told, by which some choose a virtual host.
@@ -176,6 +186,14 @@ impl ConnectionFactory {
         Connection::open(self.clone(), transport, deadline).await
     }
 
+    #[inline]
+    pub(crate) fn user_id(&self) -> Option<&str> {
+        match &self.credentials {
+            Credentials::Plain { user, .. } if self.sends_user_id => Some(user),
+            _ => None,
+        }
+    }
+
     fn with(self, name: &str, value: &str) -> Result<Self> {
         let expected = |form: &str| {
             Error::invalid_argument(format_args!("the URL option {name} is {value:?}, not {form}"))
@@ -188,6 +206,9 @@ impl ConnectionFactory {
         Ok(match name {
             "client_id" => self.with_client_id(value),
             "prefetch" => self.with_prefetch(value.parse().map_err(|_| expected("a count"))?),
+            "send_user_id" => {
+                self.with_send_user_id(value.parse().map_err(|_| expected("true or false"))?)
+            }
             "virtual_host" => self.with_virtual_host(value),
             "connect_timeout" => self.with_connect_timeout(limit()?),
             "request_timeout" => self.with_request_timeout(limit()?),

@@ -12,6 +12,9 @@ mod dead_letters {}
 #[doc = include_str!("../../../docs/guides/delivery.md")]
 mod delivery {}
 
+#[doc = include_str!("../../../docs/guides/fe2o3-amqp.md")]
+mod fe2o3_amqp {}
+
 #[doc = include_str!("../../../docs/guides/getting-started.md")]
 mod getting_started {}
 

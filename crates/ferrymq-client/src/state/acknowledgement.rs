@@ -120,10 +120,10 @@ impl State {
                 if let Some(state) = session.transaction.enlist_receipt() {
                     self.engine.settle(receipt, state);
                 }
-                // It leaves with the commit. Only the first is sent at once, so that the broker
-                // can time out a transaction that is abandoned.
+                // It leaves with the commit, or else soon enough for the broker to time out a
+                // transaction that is abandoned.
                 if link.inbox.held == 1 {
-                    self.wake_driver();
+                    self.look_again_at(Instant::now() + BATCH_DELAY);
                 }
             }
         }

@@ -152,6 +152,10 @@ impl State {
         }
         for link in self.sessions[key].link_list() {
             self.replenish(link);
+            if self.sessions[key].mode == SessionMode::Transacted {
+                // The outcome of the transaction says all that matters of its sends.
+                self.links[link].outbox.unreported = None;
+            }
         }
         self.sessions[key].life.notify(&mut self.wakeups);
         if let Err(Err(error)) = conclusion.caller.send(conclusion.outcome) {

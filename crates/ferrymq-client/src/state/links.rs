@@ -10,7 +10,7 @@ use ferrymq_jms::link::{DELAYED_DELIVERY, SHARED_SUBSCRIPTIONS, has_capability};
 use super::inbox::Inbox;
 use super::outbox::Outbox;
 use super::{Life, LinkKey, Phase, Purpose, SessionKey, State};
-use crate::{Destination, Error, ErrorKind, Result};
+use crate::{Destination, Error, ErrorKind, Result, SessionMode};
 
 pub(super) struct Link {
     pub id: LinkId,
@@ -74,7 +74,7 @@ impl State {
         if link.life.is_live() {
             link.life.enter(Phase::Closing, &mut self.wakeups);
             if matches!(link.purpose, Purpose::Receive { .. }) {
-                self.departing.push(key);
+                self.departing.insert(key);
                 let session = link.session;
                 self.acknowledge_batch(session);
             }
@@ -193,7 +193,7 @@ impl State {
         if let Some(subscription) = link.purpose.subscription() {
             self.link_names.release(subscription);
         }
-        self.departing.retain(|departing| *departing != key);
+        self.departing.remove(&key);
         self.blocked.retain(|blocked| *blocked != key);
 
         let (session, error) = (link.session, link.life.why_not_live(link.purpose.noun()));
@@ -212,8 +212,12 @@ impl State {
 
     pub(super) fn remove_link(&mut self, key: LinkKey) {
         let link = self.links.remove(key);
-        self.sessions[link.session].links.remove(&key);
-        self.unreported = self.unreported.take().or(link.outbox.unreported);
+        let session = &mut self.sessions[link.session];
+        session.links.remove(&key);
+        // In a transaction, the commit reports it.
+        if session.mode != SessionMode::Transacted {
+            self.unreported = self.unreported.take().or(link.outbox.unreported);
+        }
         if let Some(destination) = &link.created {
             self.temporaries.remove(destination);
         }

@@ -19,7 +19,7 @@ mod sessions;
 mod temporary;
 mod transaction;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::task::{Poll, Waker};
 
 use ferrymq_amqp::{Config, LinkMap, SessionId};
@@ -69,7 +69,7 @@ pub(crate) struct State {
     /// Producers with a send that waits for credit or for room in the output.
     blocked: Vec<LinkKey>,
     /// Consumers that have been closed and are not gone yet.
-    departing: Vec<LinkKey>,
+    departing: BTreeSet<LinkKey>,
     message_ids: MessageIds,
     /// Where each message is encoded.
     scratch: Vec<u8>,
@@ -112,7 +112,7 @@ impl State {
             own_session: None,
             temporaries: HashMap::new(),
             blocked: Vec::new(),
-            departing: Vec::new(),
+            departing: BTreeSet::new(),
             message_ids: MessageIds::new(id),
             scratch: Vec::new(),
             unreported: None,
@@ -213,5 +213,31 @@ impl State {
 
     fn session_list(&self) -> Vec<SessionKey> {
         self.sessions.iter().map(|(key, _)| key).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::{Destination, SessionMode};
+
+    #[tokio::test]
+    async fn dropped_handles_leave_nothing_behind() -> anyhow::Result<()> {
+        let broker = ferrymq_broker::Broker::in_memory().await?;
+        let connection = crate::connect(broker.url()).await?;
+        let queue = Destination::queue("work");
+        for mode in [SessionMode::DupsOk, SessionMode::Individual, SessionMode::Transacted] {
+            connection.producer(&queue).await?.send("text").pipelined().await?;
+            connection.session(mode).await?.consumer(&queue).await?.receive().await?;
+        }
+        connection.requester(&queue).await?;
+        connection.unsubscribe("unknown").await.expect_err("there is no such subscription");
+        connection.delete_temporary(&connection.temporary_topic().await?).await?;
+
+        connection.handle.shared.with(|state| {
+            assert_eq!((state.sessions.len(), state.session_keys.len()), (1, 1), "its own");
+            assert!(state.links.is_empty() && state.temporaries.is_empty());
+            assert!(state.departing.is_empty() && state.blocked.is_empty());
+        });
+        Ok(())
     }
 }

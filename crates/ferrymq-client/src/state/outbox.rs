@@ -99,6 +99,7 @@ impl State {
         let (id, id_text) = (!options.disable_message_id).then(|| self.message_ids.next()).unzip();
         let headers = SendHeaders {
             message_id: id_text.map(WireId::String),
+            user_id: self.settings.user_id(),
             dialect: &self.broker.dialect,
             ..options.headers(destination, sent_at)
         };

@@ -4,6 +4,7 @@ mod acknowledgement;
 mod broken_peers;
 mod closing;
 mod fixture;
+mod model;
 mod peer;
 mod receiving;
 mod requests;

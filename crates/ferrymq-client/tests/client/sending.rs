@@ -2,7 +2,7 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use anyhow::Result;
-use ferrymq_broker::{ByteSize, Policy, Settings};
+use ferrymq_broker::{Broker, ByteSize, Policy, Settings};
 use ferrymq_client::{DeliveryMode, Destination, ErrorKind, Priority, SendOptions};
 use futures_util::FutureExt;
 use tokio::task::JoinSet;
@@ -152,4 +152,19 @@ async fn a_wrong_destination_fails_that_one_call() -> Result<()> {
     assert_eq!(kinds, [ErrorKind::InvalidDestination; 8]);
     anonymous.send("kept").to(&queue).await?;
     expect_left(&connection, &queue, "kept").await
+}
+
+#[tokio::test]
+async fn a_message_names_its_user_only_on_request() -> Result<()> {
+    let (user, password) = (Some("ann".into()), Some("secret".into()));
+    let broker = Broker::start(Settings { user, password, ..Settings::any_port() }).await?;
+    let queue = Destination::queue("work");
+    for (option, expected) in [("", None), ("?send_user_id=true", Some("ann"))] {
+        let url = format!("amqp://ann:secret@{}{option}", broker.address());
+        let connection = ferrymq_client::connect(url).await?;
+        connection.producer(&queue).await?.send("text").await?;
+        assert_eq!(connection.consumer(&queue).await?.receive().await?.user_id(), expected);
+        connection.close().await?;
+    }
+    Ok(())
 }

@@ -65,7 +65,8 @@ async fn a_failed_send_rolls_the_transaction_back() -> Result<()> {
     assert_eq!(kind(session.commit().await), ErrorKind::TransactionRolledBack);
 
     expect(&mut consumer, "a+ b").await?;
-    Ok(session.commit().await?)
+    session.commit().await?;
+    Ok(connection.close().await?)
 }
 
 #[tokio::test]
