@@ -1,8 +1,9 @@
 //! Commit, rollback and recover: the ways to conclude a session's work.
 //!
 //! Messages that go back must come again before those that were prefetched behind them. So the
-//! consumers that took part are halted first, and give back their prefetch too.
+//! consumers of their destinations are halted first, and give back their prefetch too.
 
+use std::collections::HashSet;
 use std::task::{Poll, Waker};
 
 use ferrymq_amqp::types::messaging::DeliveryState;
@@ -122,10 +123,16 @@ impl State {
         }
     }
 
-    /// The consumers with messages in the session's work.
+    /// The session's consumers of the destinations that its unconcluded messages came from.
     fn participants(&self, key: SessionKey) -> Vec<LinkKey> {
-        let links = self.sessions[key].links.iter().copied();
-        links.filter(|link| self.links[*link].inbox.held > 0).collect()
+        let consumers = self.sessions[key].links.iter().filter_map(|key| {
+            let link = &self.links[*key];
+            let consume = link.purpose.consume().filter(|consume| !consume.browse)?;
+            Some((*key, &consume.destination, link.inbox.held))
+        });
+        let holding = consumers.clone().filter(|(.., held)| *held > 0);
+        let origins: HashSet<_> = holding.map(|(_, origin, _)| origin).collect();
+        consumers.filter(|(_, origin, _)| origins.contains(origin)).map(|(key, ..)| key).collect()
     }
 
     fn halt_participants(&mut self, key: SessionKey) -> bool {
@@ -147,7 +154,7 @@ impl State {
                 }
             }
         }
-        for link in self.participants(key) {
+        for link in self.sessions[key].link_list() {
             self.let_go(link, self.links[link].inbox.held);
         }
         for link in self.sessions[key].link_list() {

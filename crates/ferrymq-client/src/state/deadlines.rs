@@ -28,6 +28,7 @@ impl State {
         }
         for key in self.links.iter().map(|(key, _)| key).collect::<Vec<_>>() {
             self.expire_sends(key, now);
+            self.repeat_drain(key, now);
             if let Some(link) = self.links.get(key).filter(|link| is_overdue(&link.life)) {
                 let what = format!("the broker did not answer {}", link.purpose);
                 self.fail_link(key, Error::timeout(what, limit));
@@ -35,8 +36,9 @@ impl State {
         }
 
         let sessions = self.sessions.iter().map(|(_, session)| session.life.deadline);
-        let links =
-            self.links.iter().flat_map(|(_, link)| [link.life.deadline, link.outbox.deadline()]);
+        let links = self.links.iter().flat_map(|(_, link)| {
+            [link.life.deadline, link.outbox.deadline(), link.inbox.deadline()]
+        });
         self.next_deadline = sessions.chain(links).chain([self.life.deadline]).flatten().min();
     }
 

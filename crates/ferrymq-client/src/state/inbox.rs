@@ -4,25 +4,35 @@
 
 use std::collections::VecDeque;
 use std::task::{Poll, Waker};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
 use ferrymq_amqp::types::messaging::{DeliveryState, Released};
 use ferrymq_amqp::{Delivery, Receipt};
 use ferrymq_jms::Arrival;
+use tokio::time::Instant;
 
 use super::acknowledgement::{ACCEPTED, failed};
 use super::{LinkKey, Phase, State, Ticket};
 use crate::{ReceivedMessage, Result};
+
+/// Artemis can miss a drain that comes just as it finishes the last. Asking again is harmless, so
+/// an unanswered one is repeated after this long, and then after twice as long each time.
+const FIRST_DRAIN_PATIENCE: Duration = Duration::from_millis(200);
 
 pub(super) struct Inbox {
     prefetched: VecDeque<Prefetched>,
     prefetch: u32,
     /// How many messages have ever arrived.
     arrivals: u64,
-    pub is_draining: bool,
+    drain: Option<Drain>,
     /// How many handed-over messages await an acknowledgement or the end of the transaction.
     pub held: usize,
+}
+
+struct Drain {
+    repeat_at: Instant,
+    patience: Duration,
 }
 
 struct Prefetched {
@@ -45,12 +55,21 @@ pub(crate) struct Probe {
 
 impl Inbox {
     pub fn new(prefetch: u32) -> Self {
-        Self { prefetched: VecDeque::new(), prefetch, arrivals: 0, is_draining: false, held: 0 }
+        Self { prefetched: VecDeque::new(), prefetch, arrivals: 0, drain: None, held: 0 }
     }
 
     pub fn clear(&mut self) {
         self.prefetched = VecDeque::new();
-        self.is_draining = false;
+        self.drain = None;
+    }
+
+    #[inline]
+    pub fn is_draining(&self) -> bool {
+        self.drain.is_some()
+    }
+
+    pub fn deadline(&self) -> Option<Instant> {
+        self.drain.as_ref().map(|drain| drain.repeat_at)
     }
 }
 
@@ -63,7 +82,7 @@ impl State {
             }
             let link = &self.links[key];
             if link.inbox.prefetch == 0
-                && !link.inbox.is_draining
+                && !link.inbox.is_draining()
                 && self.engine.credit(link.id) == 0
             {
                 self.engine.grant(link.id, 1);
@@ -85,7 +104,7 @@ impl State {
             }
             // A drain that began before the call says nothing about the present.
             let inbox = &self.links[key].inbox;
-            if !inbox.is_draining {
+            if !inbox.is_draining() {
                 if probe.arrivals_before_drain.replace(inbox.arrivals) == Some(inbox.arrivals) {
                     return Poll::Ready(Ok(None));
                 }
@@ -111,16 +130,16 @@ impl State {
         link.inbox.prefetched.push_back(Prefetched { receipt, payload, arrived_at });
         link.inbox.arrivals += 1;
         link.life.notify(&mut self.wakeups);
-        if link.inbox.is_draining {
+        if link.inbox.is_draining() {
             // A long answer is not a late one.
-            link.life.deadline = Some(tokio::time::Instant::now() + self.settings.request_timeout);
+            link.life.deadline = Some(Instant::now() + self.settings.request_timeout);
         }
     }
 
     pub(super) fn on_drained(&mut self, key: LinkKey) {
         let link = &mut self.links[key];
         let session = link.session;
-        link.inbox.is_draining = false;
+        link.inbox.drain = None;
         if link.life.phase < Phase::Leaving {
             link.life.deadline = None;
         }
@@ -137,7 +156,7 @@ impl State {
         let (prefetch, waiting) = (link.inbox.prefetch, link.inbox.prefetched.len() as u32);
         if waiting.saturating_add(self.engine.credit(link.id)) <= prefetch / 2
             && prefetch > 0
-            && !link.inbox.is_draining
+            && !link.inbox.is_draining()
             && link.life.phase == Phase::Open
             && self.sessions[link.session].conclusion.is_none()
         {
@@ -150,10 +169,10 @@ impl State {
     pub(super) fn halt(&mut self, key: LinkKey) -> bool {
         let link = &self.links[key];
         let credit = self.engine.credit(link.id);
-        if credit > 0 && !link.inbox.is_draining {
+        if credit > 0 && !link.inbox.is_draining() {
             self.drain(key, credit);
         }
-        !self.links[key].inbox.is_draining
+        !self.links[key].inbox.is_draining()
     }
 
     /// Gives back the messages that the application has not seen, without counting an attempt.
@@ -164,10 +183,22 @@ impl State {
         self.wake_driver();
     }
 
+    pub(super) fn repeat_drain(&mut self, key: LinkKey, now: Instant) {
+        if let Some(link) = self.links.get_mut(key)
+            && let Some(drain) = link.inbox.drain.as_mut().filter(|drain| drain.repeat_at <= now)
+        {
+            drain.patience *= 2;
+            drain.repeat_at = now + drain.patience;
+            self.engine.drain(link.id, self.engine.credit(link.id));
+        }
+    }
+
     fn drain(&mut self, key: LinkKey, credit: u32) {
-        let deadline = self.request_deadline();
+        let (deadline, repeat_at) =
+            (self.request_deadline(), Instant::now() + FIRST_DRAIN_PATIENCE);
+        self.look_again_at(repeat_at);
         let link = &mut self.links[key];
-        link.inbox.is_draining = true;
+        link.inbox.drain = Some(Drain { repeat_at, patience: FIRST_DRAIN_PATIENCE });
         link.life.deadline = Some(deadline);
         self.engine.drain(link.id, credit);
     }

@@ -238,6 +238,6 @@ impl State {
 impl Link {
     /// Whether it is a closed consumer that stays attached only for its unacknowledged messages.
     fn has_departed(&self) -> bool {
-        self.life.phase == Phase::Closing && self.inbox.held > 0 && !self.inbox.is_draining
+        self.life.phase == Phase::Closing && self.inbox.held > 0 && !self.inbox.is_draining()
     }
 }

@@ -107,6 +107,20 @@ async fn an_unanswered_drain_times_out() -> Result<()> {
     Ok(connection.close().await?)
 }
 
+#[tokio::test]
+async fn a_drain_that_the_peer_misses_is_repeated() -> Result<()> {
+    let mut is_first = true;
+    let connection = peer::connect(move |engine, event| match event {
+        Event::Credit(link) if engine.is_draining(*link) && std::mem::take(&mut is_first) => {
+            Then::Nothing
+        }
+        _ => Then::Agree,
+    })
+    .await?;
+    assert!(connection.consumer(queue()).await?.receive_no_wait().await?.is_none());
+    Ok(())
+}
+
 type Ending = fn(&mut Engine, ferrymq_amqp::LinkId) -> Then;
 
 /// The four ways to take a link away, and the error that each gives.
