@@ -80,6 +80,11 @@ impl<T> Connection<T> {
         }
     }
 
+    /// Whether a link is detached, and waits for outcomes. [`Event::Credit`] announces that.
+    pub fn is_suspended(&self, id: LinkId) -> bool {
+        self.link(id).is_some_and(|link| link.is_suspended)
+    }
+
     #[cold]
     pub(super) fn end_suspension(&mut self, id: LinkId) {
         self.report_detached(id, false, Cause::Peer(None));
@@ -195,7 +200,6 @@ impl<T> Connection<T> {
             && !(detach.closed || link.detach_sent || is_sending)
             && cause.is_clean();
         if link.is_suspended {
-            // Its credit has gone.
             self.report(Event::Credit(id));
         } else {
             self.report_detached(id, detach.closed, cause);

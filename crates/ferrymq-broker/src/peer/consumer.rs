@@ -133,6 +133,9 @@ impl Peer {
             _ => return self.amqp.finish_drain(id),
         }
         self.activate(id);
+        if self.amqp.is_suspended(id) {
+            self.finish_before_answering();
+        }
         // Answered before the next frame is read, and after this connection's earlier sends.
         self.is_paused |= self.amqp.is_draining(id);
     }
