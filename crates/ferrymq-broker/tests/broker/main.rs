@@ -18,6 +18,7 @@ mod restarts;
 mod settings;
 mod shutdown;
 mod temporaries;
+mod threads;
 mod timing;
 mod topics;
 mod transactions;

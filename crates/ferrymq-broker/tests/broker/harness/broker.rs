@@ -9,6 +9,7 @@ use ferrymq_broker::{Broker, Clock, Policy, Settings};
 use ferrymq_jms::Destination;
 use tempfile::TempDir;
 use tokio::io::DuplexStream;
+use tokio::runtime::{Builder, Runtime};
 use tokio::time::Instant;
 
 use super::{Client, Letter, Login, Received, millis, seconds};
@@ -47,6 +48,13 @@ pub struct TestBroker {
     calendar: Calendar,
     folder: Option<TempDir>,
     clock_hold: Option<mpsc::Sender<()>>,
+    threads: Option<Runtime>,
+}
+
+impl Drop for TestBroker {
+    fn drop(&mut self) {
+        self.threads.take().into_iter().for_each(Runtime::shutdown_background);
+    }
 }
 
 impl TestBroker {
@@ -55,16 +63,23 @@ impl TestBroker {
     }
 
     pub async fn with(settings: Settings) -> Self {
-        Self::new(settings, None).await
+        Self::new(settings, None, None).await
     }
 
     pub async fn in_folder(settings: Settings) -> Self {
-        Self::new(settings, Some(TempDir::new().unwrap())).await
+        Self::new(settings, Some(TempDir::new().unwrap()), None).await
     }
 
-    async fn new(settings: Settings, folder: Option<TempDir>) -> Self {
+    /// In a folder, on threads of its own and on the real clock.
+    pub async fn on_threads(settings: Settings) -> Self {
+        let threads = Builder::new_multi_thread().worker_threads(4).enable_all().build().unwrap();
+        Self::new(settings, Some(TempDir::new().unwrap()), Some(threads)).await
+    }
+
+    async fn new(settings: Settings, folder: Option<TempDir>, threads: Option<Runtime>) -> Self {
         let calendar = Calendar(Instant::now());
-        let mut broker = Self { settings, running: None, calendar, folder, clock_hold: None };
+        let mut broker =
+            Self { settings, running: None, calendar, folder, clock_hold: None, threads };
         broker.hold_clock();
         broker.resume().await;
         broker
@@ -129,10 +144,14 @@ impl TestBroker {
     pub async fn resume(&mut self) {
         let settings = Settings {
             data_dir: self.folder.as_ref().map(|folder| folder.path().to_owned()),
-            clock: Clock::starting_at(self.calendar.now()),
             ..self.settings.clone()
         };
-        self.running = Some(Broker::start(settings).await.unwrap());
+        let clock = Clock::starting_at(self.calendar.now());
+        let started = match &self.threads {
+            Some(threads) => threads.spawn(Broker::start(settings)).await.unwrap(),
+            None => Broker::start(Settings { clock, ..settings }).await,
+        };
+        self.running = Some(started.unwrap());
     }
 
     pub async fn restart(&mut self) {

@@ -200,6 +200,7 @@ impl Consumer {
             }
             self.accept(&taken);
             all.extend(taken);
+            assert!(all.len() < 50_000, "the messages never end");
         }
     }
 

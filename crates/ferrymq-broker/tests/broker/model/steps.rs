@@ -42,7 +42,7 @@ impl World {
         self.compare().await;
     }
 
-    /// Consumes all that is left, after which the oracle must have nothing either.
+    /// Consumes all that is left, after which neither the oracle nor the folder may have anything.
     pub async fn finish(&mut self) {
         for peer in 0..CLIENTS {
             self.reconnect(peer, false).await;
@@ -52,6 +52,19 @@ impl World {
             self.tick().await;
             self.compare().await;
         }
+        self.consume_the_rest().await;
+        // What the last reads found expired may still be on its way.
+        self.tick().await;
+        self.compare().await;
+        self.oracle.check_empty();
+
+        if self.broker.has_folder() {
+            self.restart().await;
+            self.consume_the_rest().await;
+        }
+    }
+
+    async fn consume_the_rest(&mut self) {
         let durable = self.subscriptions.iter().map(|(slot, found)| (*slot, found.filter));
         let queues = (0..QUEUES.len()).map(|index| (SLOTS.len() + index, Filter::Any));
         for (source, filter) in durable.chain(queues).collect::<Vec<_>>() {
@@ -69,10 +82,6 @@ impl World {
                 }
             }
         }
-        // What the last reads found expired may still be on its way.
-        self.tick().await;
-        self.compare().await;
-        self.oracle.check_empty();
     }
 
     fn filter(&mut self) -> Filter {
@@ -185,7 +194,7 @@ impl World {
     async fn settle(&mut self, id: ConsumerId) {
         use Outcome::{Accepted, Failed, FailedHere, Rejected, Released};
         let link = self.links.get_mut(&id).unwrap();
-        let mut work = self.peers[link.peer].work.as_mut().filter(|_| self.rng.bool());
+        let mut work = self.peers[link.peer].work.as_mut().filter(|_| self.rng.u8(..4) > 0);
         self.rng.shuffle(&mut link.in_hand);
         for message in link.in_hand.split_off(self.rng.usize(..=link.in_hand.len()) / 2) {
             let outcomes = [Accepted, Accepted, Released, Failed, Failed, FailedHere, Rejected];
@@ -261,6 +270,7 @@ impl World {
 
     async fn restart(&mut self) {
         println!("restart");
+        self.mourner.client.close().await;
         let before = tokio::time::Instant::now();
         self.broker.restart().await;
         self.oracle.pass(before.elapsed().as_secs());

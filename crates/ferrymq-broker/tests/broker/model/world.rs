@@ -100,7 +100,9 @@ impl World {
         for peer in BTreeSet::from_iter(self.links.values().map(|link| link.peer)) {
             self.peers[peer].client.sync().await;
         }
-        for dead in self.mourner.consume_all().await {
+        let dead_letters = self.mourner.take(10_000).await;
+        self.mourner.accept(&dead_letters);
+        for dead in dead_letters {
             let from = dead.text(ORIGINAL_DESTINATION).unwrap().parse().unwrap();
             let name = dead.text(ORIGINAL_SUBSCRIPTION);
             self.oracle.note_dead_letter(origin(&from, name.as_deref()), dead.id);
