@@ -21,7 +21,7 @@ impl Operation<'_> {
         {
             self.append(entry);
         } else if let Some(location) = location.filter(|_| self.queue.can_page()) {
-            self.state.schedule.delay_on_disk(location, attributes, size);
+            self.state.schedule.delay_on_disk(position, location, attributes, size);
         } else {
             self.state.schedule.delay(entry);
         }
@@ -107,16 +107,23 @@ impl Operation<'_> {
             .then(|| cursor.find(backlog, |entry| consumer.wants(entry, groups)))
             .flatten();
         consumer.cursor = cursor;
-        consumer.awaits_page = matches!(found, Some(Found::OnDisk(_)));
+        consumer.awaits_page = false;
         let entry = match found {
             Some(Found::Wanted(position)) => backlog.get(position),
-            _ => None,
+            Some(Found::OnDisk(position)) => {
+                let held_until = consumer.isolation.held_until(consumer.in_flight, self.now);
+                consumer.awaits_page = held_until.is_none();
+                consumers.set_first_aside();
+                match held_until {
+                    Some(retry) => self.wake_at(retry),
+                    None => self.start_load(position),
+                }
+                return true;
+            }
+            None => None,
         };
         let Some(entry) = entry else {
             consumers.set_first_aside();
-            if let Some(Found::OnDisk(position)) = found {
-                self.start_load(position);
-            }
             return true;
         };
 
@@ -148,7 +155,9 @@ impl Operation<'_> {
         consumer.is_signalled = true;
         consumer.is_draining = demand.is_draining;
         consumer.awaits_page &= consumer.has_room();
-        consumer.isolation.note_drain(demand.is_new_drain && consumer.is_outbox_empty());
+        if demand.is_new_drain && consumer.is_outbox_empty() {
+            consumer.isolation.begin_drain();
+        }
         if !consumer.browses {
             for entry in consumer.withdraw(consumer.credit) {
                 self.settle(Settlement { consumer: id, entry, verdict: Verdict::Untouched });
@@ -161,7 +170,9 @@ impl Operation<'_> {
         self.dispatch();
 
         let Some(consumer) = self.state.consumers.get_mut(id) else { return Supply::Deleted };
-        consumer.isolation.note_drain(false);
+        if !(consumer.awaits_page && demand.is_draining) {
+            consumer.isolation.end_drain();
+        }
         let supply = match (consumer.is_outbox_full(), consumer.awaits_page) {
             (true, _) => Supply::More,
             (false, true) => Supply::Loading,

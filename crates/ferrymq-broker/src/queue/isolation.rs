@@ -33,6 +33,7 @@ impl Isolation {
     #[inline]
     pub fn admit(&mut self, entry: &Entry, in_flight: usize, now: Now) -> Result<(), Instant> {
         if entry.losses == 0 && self.tried.is_none() {
+            self.held_until = None;
             return Ok(());
         }
         self.is_suspended &= in_flight > 0;
@@ -55,8 +56,18 @@ impl Isolation {
         self.held_until.is_some()
     }
 
-    pub fn note_drain(&mut self, is_draining: bool) {
-        self.asked_for_more = is_draining;
+    /// Until when the consumer is known to get nothing, so that reading ahead would be in vain.
+    pub fn held_until(&self, in_flight: usize, now: Now) -> Option<Instant> {
+        self.held_until
+            .filter(|until| in_flight > 0 && !self.asked_for_more && now.instant < *until)
+    }
+
+    pub fn begin_drain(&mut self) {
+        self.asked_for_more = true;
+    }
+
+    pub fn end_drain(&mut self) {
+        self.asked_for_more = false;
     }
 
     /// Notes that `entry` has been settled, and returns whether it was the suspect in hand.

@@ -108,7 +108,8 @@ impl Operation<'_> {
         let location = Location::stored(id);
         match attributes.deliver_at {
             Some(time) if time > self.now.epoch_ms => {
-                self.state.schedule.delay_on_disk(location, attributes, 0)
+                let position = self.next_position(attributes.priority);
+                self.state.schedule.delay_on_disk(position, location, attributes, 0);
             }
             _ => self.append_on_disk(location, attributes.priority, attributes.expires_at, 0),
         }

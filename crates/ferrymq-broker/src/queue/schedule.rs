@@ -20,6 +20,7 @@ pub(super) struct Schedule {
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 struct Delayed {
     due: u64,
+    sequence: u64,
     location: Location,
     size: u32,
     priority: u8,
@@ -36,10 +37,17 @@ impl Schedule {
         self.delayed.insert((due(entry.message.attributes), entry.position.sequence()), entry);
     }
 
-    pub fn delay_on_disk(&mut self, location: Location, attributes: Attributes, size: u32) {
+    pub fn delay_on_disk(
+        &mut self,
+        position: Position,
+        location: Location,
+        attributes: Attributes,
+        size: u32,
+    ) {
         let (priority, can_expire) = (attributes.priority, attributes.expires_at.is_some());
         self.delayed_on_disk.push(Reverse(Delayed {
             due: due(attributes),
+            sequence: position.sequence(),
             location,
             size,
             priority,
@@ -58,10 +66,9 @@ impl Schedule {
             entry.location.is_some()
         });
         for (_, entry) in located.collect::<Vec<_>>() {
-            entry
-                .location
-                .into_iter()
-                .for_each(|at| self.delay_on_disk(at, entry.message.attributes, entry.size));
+            entry.location.into_iter().for_each(|at| {
+                self.delay_on_disk(entry.position, at, entry.message.attributes, entry.size)
+            });
         }
     }
 
@@ -73,15 +80,13 @@ impl Schedule {
         self.delayed_on_disk.len() * size_of::<Delayed>()
     }
 
-    /// When the first delay ends, and whether that message is in memory. Of two that end together,
-    /// the one on disk is mostly the older.
+    /// When the first delay ends, and whether that message is in memory.
     #[inline]
     fn first_delay(&self) -> Option<(u64, bool)> {
-        let resident = self.delayed.first_key_value().map(|((due, _), _)| (*due, true));
-        resident
-            .into_iter()
-            .chain(self.delayed_on_disk.peek().map(|first| (first.0.due, false)))
-            .min()
+        let resident = self.delayed.first_key_value().map(|(key, _)| (*key, true));
+        let on_disk =
+            self.delayed_on_disk.peek().map(|Reverse(first)| ((first.due, first.sequence), false));
+        resident.into_iter().chain(on_disk).min().map(|((due, _), is_resident)| (due, is_resident))
     }
 }
 
@@ -111,7 +116,7 @@ impl Operation<'_> {
         if is_resident && let Some((_, mut entry)) = delayed.pop_first() {
             entry.position = self.next_position(entry.message.attributes.priority);
             self.append(entry);
-        } else if let Some(Reverse(Delayed { due, location, size, priority, can_expire })) =
+        } else if let Some(Reverse(Delayed { due, location, size, priority, can_expire, .. })) =
             delayed_on_disk.pop()
         {
             if delayed_on_disk.len() < delayed_on_disk.capacity() / 4 {
