@@ -26,6 +26,8 @@ pub(super) struct Inbox {
     /// How many messages have ever arrived.
     arrivals: u64,
     drain: Option<Drain>,
+    /// Whether a drain was asked for since credit was last granted.
+    is_halted: bool,
     /// How many handed-over messages await an acknowledgement or the end of the transaction.
     pub held: usize,
 }
@@ -55,7 +57,14 @@ pub(crate) struct Probe {
 
 impl Inbox {
     pub fn new(prefetch: u32) -> Self {
-        Self { prefetched: VecDeque::new(), prefetch, arrivals: 0, drain: None, held: 0 }
+        Self {
+            prefetched: VecDeque::new(),
+            prefetch,
+            arrivals: 0,
+            drain: None,
+            is_halted: false,
+            held: 0,
+        }
     }
 
     pub fn clear(&mut self) {
@@ -85,8 +94,7 @@ impl State {
                 && !link.inbox.is_draining()
                 && self.engine.credit(link.id) == 0
             {
-                self.engine.grant(link.id, 1);
-                self.wake_driver();
+                self.grant(key, 1);
             }
         }
         self.links[key].life.watch_alone(waker)
@@ -160,8 +168,7 @@ impl State {
             && link.life.phase == Phase::Open
             && self.sessions[link.session].conclusion.is_none()
         {
-            self.engine.grant(link.id, prefetch - waiting);
-            self.wake_driver();
+            self.grant(key, prefetch - waiting);
         }
     }
 
@@ -169,8 +176,10 @@ impl State {
     pub(super) fn halt(&mut self, key: LinkKey) -> bool {
         let link = &self.links[key];
         let credit = self.engine.credit(link.id);
-        if credit > 0 && !link.inbox.is_draining() {
-            self.drain(key, credit);
+        // A drain also tells ferrymq that what is released next was only prefetched. It needs
+        // credit in order to be answered.
+        if !link.inbox.is_halted && (credit > 0 || !link.inbox.prefetched.is_empty()) {
+            self.drain(key, credit.max(1));
         }
         !self.links[key].inbox.is_draining()
     }
@@ -193,12 +202,20 @@ impl State {
         }
     }
 
+    fn grant(&mut self, key: LinkKey, credit: u32) {
+        let link = &mut self.links[key];
+        link.inbox.is_halted = false;
+        self.engine.grant(link.id, credit);
+        self.wake_driver();
+    }
+
     fn drain(&mut self, key: LinkKey, credit: u32) {
         let (deadline, repeat_at) =
             (self.request_deadline(), Instant::now() + FIRST_DRAIN_PATIENCE);
         self.look_again_at(repeat_at);
         let link = &mut self.links[key];
         link.inbox.drain = Some(Drain { repeat_at, patience: FIRST_DRAIN_PATIENCE });
+        link.inbox.is_halted = true;
         link.life.deadline = Some(deadline);
         self.engine.drain(link.id, credit);
     }

@@ -63,6 +63,19 @@ async fn recover_redelivers_in_order_ahead_of_the_prefetch() -> Result<()> {
 }
 
 #[tokio::test]
+async fn repeated_recovery_does_not_hold_the_prefetch_back() -> Result<()> {
+    let (_broker, connection, queue) = start().await?;
+    send(&connection, &queue, "a b c d e f").await?;
+    let session = connection.session(SessionMode::Client).await?;
+    let mut consumer = session.consumer(&queue).prefetch(3).await?;
+    for _ in 0..8 {
+        consumer.receive().await?;
+        session.recover().await?;
+    }
+    expect(&mut consumer, "a++++++++ b c d e f").await
+}
+
+#[tokio::test]
 async fn a_closed_consumer_frees_its_prefetch_and_keeps_what_it_handed_over() -> Result<()> {
     let (_broker, connection, queue) = start().await?;
     send(&connection, &queue, "a b c").await?;
