@@ -6,13 +6,17 @@ mod fidelity;
 #[cfg(unix)]
 mod harness;
 #[cfg(unix)]
+mod kill_storm;
+#[cfg(unix)]
 mod programs;
 #[cfg(unix)]
 mod scenarios;
 
 #[cfg(unix)]
 fn main() -> anyhow::Result<std::process::ExitCode> {
-    harness::run([fidelity::rows(), scenarios::rows(), programs::rows()].concat())
+    harness::run(
+        [fidelity::rows(), scenarios::rows(), programs::rows(), kill_storm::rows()].concat(),
+    )
 }
 
 #[cfg(not(unix))]
