@@ -1,5 +1,7 @@
 //! A disk that is nearly full.
 
+use std::fs::DirEntry;
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -70,4 +72,37 @@ async fn the_real_disk_is_asked_unless_there_is_no_folder() {
     TestBroker::with(settings.clone()).await.fill(&queue("q"), [1]).await;
     let broker = TestBroker::in_folder(settings).await;
     assert_eq!(broker.connect().await.producer(&queue("q")).await.credit().await, 0);
+}
+
+fn size_of_folder(folder: &Path) -> u64 {
+    let files = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    let size = |file: DirEntry| match file.metadata() {
+        Ok(found) if found.is_dir() => size_of_folder(&file.path()),
+        found => found.map_or(0, |found| found.len()),
+    };
+    files.map(size).sum()
+}
+
+async fn assert_consuming_frees_the_disk(is_persistent: bool) {
+    let quota = FLOOR.0 + ByteSize::mib(10).0;
+    let disk_gauge = DiskGauge::new(move |folder| Ok(quota.saturating_sub(size_of_folder(folder))));
+    let max_cache = ByteSize::kib(8);
+    let settings = Settings { disk_gauge, min_free_disk: FLOOR, max_cache, ..settings() };
+    let (broker, q) = (TestBroker::on_threads(settings).await, queue("q"));
+    let producer = broker.connect().await.anonymous_producer().await;
+    let large = |id| letter(id).to(&q).size(500_000).persistent(is_persistent);
+    let sent = producer.send_until_held_back((0..200).map(large)).await;
+    assert_eq!(ids(broker.empty(&q).await), all(0..sent));
+    producer.send(large(sent)).await;
+}
+
+/// These two wait, in real time, for the store to give back its space.
+#[tokio::test(start_paused = true)]
+async fn consuming_frees_a_disk_that_persistent_messages_filled() {
+    assert_consuming_frees_the_disk(true).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn consuming_frees_a_disk_that_spilled_messages_filled() {
+    assert_consuming_frees_the_disk(false).await;
 }

@@ -1,6 +1,8 @@
 //! Backlogs that are far deeper than memory. Each is three times `max_memory`, or more, so a test
 //! whose messages were not paged out would never get the credit to send them.
 
+use std::io::{Seek, SeekFrom, Write};
+
 use ferrymq_jms::DestinationKind;
 
 use crate::harness::*;
@@ -273,4 +275,40 @@ async fn drains_fetch_large_suspects_from_the_disk_one_at_a_time() {
     for id in 0..3 {
         assert_eq!(counts(consumer.take(10).await), [(id, 2)]);
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_consumer_held_for_a_suspect_goes_on_when_another_has_dealt_with_it() {
+    let (broker, q) = (paging(settings()).await, queue("q"));
+    broker.fill(&q, (0..20).map(|id| stored(id).size(100_000))).await;
+    let busy = broker.connect().await.consumer(&q).await;
+    busy.take(1).await;
+    let crashing = broker.connect().await.consumer(&q).await;
+    crashing.take(1).await;
+    crashing.client.vanish().await;
+
+    busy.listen(3).await;
+    let other = broker.connect().await.consumer(&q).await;
+    assert_eq!(counts([other.settle_next(Outcome::Accepted).await]), [(1, 2)]);
+    assert_eq!(ids(busy.receive(3).await), [2, 3, 4]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn damage_that_a_read_finds_stops_the_broker_and_nothing_is_skipped() {
+    let (broker, q) = (paging(settings()).await, queue("q"));
+    broker.fill(&q, (0..DEPTH).map(stored)).await;
+    let files = std::fs::read_dir(broker.folder()).unwrap().map(|file| file.unwrap().path());
+    let log = files.max_by_key(|path| path.metadata().unwrap().len()).unwrap();
+    let body = 1000_u32.to_be_bytes().repeat(8);
+    let place = std::fs::read(&log).unwrap().windows(32).position(|bytes| bytes == body).unwrap();
+    let mut file = std::fs::File::options().write(true).open(&log).unwrap();
+    file.seek(SeekFrom::Start(place as u64)).and_then(|_| file.write_all(b"!")).unwrap();
+
+    let consumer = broker.connect().await.consumer(&q).await;
+    consumer.grant(DEPTH);
+    consumer.client.closed().await.unwrap_err();
+    let seen = ids(consumer.inbox());
+    assert!(seen.len() <= 1000 && seen == all(0..seen.len() as u32), "{seen:?}");
+    let failure = broker.failure().await;
+    assert!(failure.contains(log.file_name().unwrap().to_str().unwrap()), "{failure}");
 }

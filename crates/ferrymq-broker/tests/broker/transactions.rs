@@ -246,3 +246,15 @@ async fn what_a_commit_gives_back_comes_before_what_it_sends() {
     transaction.commit().await.unwrap();
     assert_eq!(ids(consumer.receive(2).await), [1, 2]);
 }
+
+/// The coordinator offers `amqp:multi-ssns-per-txn`.
+#[tokio::test(start_paused = true)]
+async fn a_send_over_the_size_limit_on_another_session_fails_the_commit() {
+    let settings = Settings { max_message_size: ByteSize(1000), ..settings() };
+    let (broker, q) = (TestBroker::with(settings).await, queue("q"));
+    let client = broker.connect().await;
+    let (transaction, producer) = (client.begin().await, client.new_session().producer(&q).await);
+    producer.post(letter(1).within(&transaction)).await;
+    producer.post(letter(2).size(2000).within(&transaction)).await;
+    assert!(transaction.commit().await.is_err(), "the commit succeeded without one of its sends");
+}

@@ -135,6 +135,13 @@ impl TestBroker {
         }
     }
 
+    /// Why the broker has stopped by itself.
+    pub async fn failure(&self) -> String {
+        super::wire::promptly("a failure", self.running.as_ref().unwrap().failed())
+            .await
+            .to_string()
+    }
+
     pub async fn stop(&mut self) {
         let shutdown = tokio::spawn(self.running.take().unwrap().shutdown());
         self.pass(DOWNTIME).await;
