@@ -93,14 +93,7 @@ async fn a_client_that_never_speaks_is_dropped() {
 async fn half_a_message_is_never_delivered() {
     let (broker, q) = (TestBroker::start().await, queue("q"));
     let producer = broker.connect().await.producer(&q).await;
-    producer.post(letter(1).size(100_000)).await;
-    let half = {
-        let amqp = &mut producer.client.wire().amqp;
-        let whole = amqp.output().to_vec();
-        amqp.consume(whole.len());
-        whole[..whole.len() / 2].to_vec()
-    };
-    producer.client.inject(&half).await;
+    producer.send_only(50_000, letter(1).size(100_000)).await;
     producer.client.vanish().await;
     assert_eq!(ids(broker.empty(&q).await), NOTHING);
 }

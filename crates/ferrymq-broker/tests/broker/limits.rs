@@ -109,3 +109,32 @@ async fn names_and_duplicate_ids_are_limited() {
     let sent = producer.try_send(letter(2).with(DUPLICATE_ID, too_long)).await;
     assert_refused(sent, AmqpError::InvalidField, DUPLICATE_ID);
 }
+
+#[tokio::test(start_paused = true)]
+async fn so_are_the_destinations_that_have_duplicate_ids() {
+    let broker = TestBroker::with(Settings { max_destinations: 2, ..settings() }).await;
+    let producer = broker.connect().await.anonymous_producer().await;
+    let to = |name| letter(1).with(DUPLICATE_ID, "id").to(&topic(name));
+    producer.send(to("a")).await;
+    producer.send(to("b")).await;
+    assert_refused(producer.try_send(to("c")).await, AmqpError::ResourceLimitExceeded, "duplicate");
+    producer.send(to("a")).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn half_received_messages_count_as_memory_until_their_senders_go() {
+    let (max_memory, max_message_size) = (ByteSize::mb(2), ByteSize::mb(4));
+    let broker = TestBroker::with(Settings { max_memory, max_message_size, ..settings() }).await;
+    let q = queue("q");
+    let first = broker.connect().await.producer(&q).await;
+    let second = broker.connect().await.producer(&q).await;
+    for producer in [&first, &second] {
+        producer.send_only(3_800_000, letter(1).size(3_900_000)).await;
+    }
+    assert_refused(second.client.closed().await, AmqpError::ResourceLimitExceeded, "max_memory");
+    let waiting = broker.connect().await.producer(&q).await;
+    assert_eq!(waiting.credit().await, 0);
+    first.client.vanish().await;
+    waiting.send(2).await;
+    assert_eq!(ids(broker.empty(&q).await), [2]);
+}

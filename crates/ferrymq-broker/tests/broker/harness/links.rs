@@ -55,6 +55,18 @@ impl Producer {
         self.transfer(bytes, state, !letter.is_presettled).await
     }
 
+    /// Writes the first `size` bytes of a message's frames, which leaves the client of no more use.
+    pub async fn send_only(&self, size: usize, letter: Letter) {
+        self.post(letter).await;
+        let mut frames = Vec::<u8>::new();
+        while !self.client.wire().amqp.output().is_empty() {
+            let (amqp, before) = (&mut self.client.wire().amqp, frames.len());
+            frames.extend(amqp.output());
+            amqp.consume(frames.len() - before);
+        }
+        self.client.inject(&frames[..size]).await;
+    }
+
     pub async fn post_bytes(&self, bytes: Vec<u8>, state: Option<DeliveryState>) -> Ticket {
         self.transfer(bytes, state, true).await
     }
