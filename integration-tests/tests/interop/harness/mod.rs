@@ -20,7 +20,11 @@ use self::{row::Row, stage::Stage};
 pub mod prelude {
     pub use std::time::{Duration, Instant};
 
-    pub use ferrymq_integration_tests::{brokers::FERRYMQ, client::*, proxy};
+    pub use ferrymq_integration_tests::{
+        brokers::{ARTEMIS, FERRYMQ},
+        client::*,
+        proxy,
+    };
 
     pub use super::{
         app::{App, Expect, PATIENCE, eventually, now_ms, numbers, refusal, text_of},

@@ -13,7 +13,7 @@ pub fn rows() -> Vec<Row> {
             .artemis_departs("Artemis fixes the kind of a name at its first use"),
         Row::new(no_local_leaves_out_the_own_connection),
         Row::new(no_local_holds_beside_a_selector)
-            .artemis_departs("Artemis applies no-local only to the last term of an OR"),
+            .departs(|column| column.broker == ARTEMIS && column.client == Some(Library::Qpid), "Artemis applies no-local only to the last term of an OR; the Rust client adds brackets"),
         Row::new(wildcards_match_words),
         Row::new(a_slow_subscriber_loses_nothing_and_stalls_nobody),
         Row::new(a_body_is_held_once_for_all_subscriptions)
