@@ -3,9 +3,13 @@
 //! ```sh
 //! cargo run --release -p ferrymq-benchmark
 //! cargo run --release -p ferrymq-benchmark -- --case persistent --broker ferrymq,artemis
+//! cargo run --release -p ferrymq-benchmark -- --backlog
+//! cargo run --release -p ferrymq-benchmark -- --backlog queue,delayed --scale 1
 //! ```
 //!
-//! # Method
+//! `--backlog` measures ferrymq alone, by the method that its module states.
+//!
+//! # Method of the comparison
 //!
 //! - One broker runs at a time, on loopback, with its data under `target`. ferrymq is a release
 //!   build with its default settings. The fixtures in `integration-tests` say how each peer is
@@ -24,6 +28,8 @@
 //! - CPU is the user and system time of all threads of a process, from the first send to the last
 //!   acknowledgement, over the messages delivered. Connecting and subscribing are left out.
 
+#[cfg(unix)]
+mod backlog;
 #[cfg(unix)]
 mod case;
 #[cfg(unix)]

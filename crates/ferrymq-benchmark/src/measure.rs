@@ -9,6 +9,7 @@ use clap::{Parser, ValueEnum, value_parser};
 use ferrymq_integration_tests::peers::{Server, ferrymq, output_of};
 use serde::Deserialize;
 
+use crate::backlog;
 use crate::case::{CASES, Case};
 use crate::contender::Contender;
 use crate::tables::{self, Row};
@@ -36,6 +37,14 @@ pub struct Options {
     /// Further flags for every run of `ferrymq bench`, such as `-- --window 10000`
     #[arg(last = true)]
     flags: Vec<String>,
+    /// Instead, measure ferrymq alone with deep backlogs: these cases, or all of them
+    #[arg(long, value_name = "CASE", value_delimiter = ',', num_args = 0..)]
+    #[arg(conflicts_with_all = ["case", "broker", "runs", "duration", "flags"])]
+    backlog: Option<Vec<backlog::Case>>,
+    /// Shrink the backlogs to this many percent, for a trial
+    #[arg(long, value_name = "PERCENT", default_value_t = 100, requires = "backlog")]
+    #[arg(value_parser = value_parser!(u32).range(1..=100))]
+    scale: u32,
 }
 
 /// The part of a report of `ferrymq bench` that goes into the tables.
@@ -49,6 +58,13 @@ pub struct Sample {
 
 pub fn run(options: &Options) -> Result<()> {
     build_ferrymq()?;
+    match &options.backlog {
+        Some(cases) => backlog::run(cases, options.scale),
+        None => compare(options),
+    }
+}
+
+fn compare(options: &Options) -> Result<()> {
     let mut rows = Vec::new();
     for &contender in &options.broker {
         let cases: Vec<_> =

@@ -19,8 +19,7 @@ impl Row {
     }
 
     fn median(&self, figure: fn(&Sample) -> f64) -> f64 {
-        let values = self.sorted(figure);
-        values[(values.len() - 1) / 2].midpoint(values[values.len() / 2])
+        median(self.samples.iter().map(figure).collect())
     }
 
     fn rate(&self) -> f64 {
@@ -87,8 +86,13 @@ fn compare(rows: &[&Row]) -> Option<String> {
     ))
 }
 
+pub fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[(values.len() - 1) / 2].midpoint(values[values.len() / 2])
+}
+
 /// A rate, with no more digits than its spread can justify.
-fn rounded(rate: f64) -> String {
+pub fn rounded(rate: f64) -> String {
     match rate {
         ..999.5 => format!("{rate:.0}"),
         ..99_950.0 => format!("{:.1}k", rate / 1e3),

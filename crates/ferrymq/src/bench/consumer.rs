@@ -27,6 +27,8 @@ struct Consumer {
     order: OrderCheck,
     transactions: Option<Transactions>,
     unacknowledged: VecDeque<Receipt>,
+    /// The credit that it may still grant.
+    allowance: u64,
 }
 
 impl Consumers {
@@ -56,6 +58,9 @@ impl Consumers {
                 .map(|consumer| consumer.acknowledge(connection, run.options.credit, is_last, now))
                 .sum();
             run.update(|counts| {
+                if received > 0 {
+                    counts.first_arrival.get_or_insert(now);
+                }
                 counts.received += received;
                 counts.acknowledged += acknowledged;
             });
@@ -76,7 +81,9 @@ impl Consumers {
         while let Some(event) = self.wire.poll_event()? {
             match event {
                 Event::Delivery(Delivery { link, receipt, payload, .. }) => {
-                    let stamp = run.payloads.read(&payload, run.start)?;
+                    let stamp = run
+                        .payloads
+                        .read(&payload, if run.options.drain { 0 } else { run.start })?;
                     let consumer = self.consumer(link)?;
                     consumer.unacknowledged.push_back(receipt);
                     let Some(stamp) = stamp else { continue };
@@ -86,7 +93,9 @@ impl Consumers {
                         .with_context(|| format!("consumer {}", consumer.index))?;
                     self.tally.out_of_order += u64::from(overtaken);
                     self.tally.note_message(stamp);
-                    self.tally.note_latency(stamp.sent_at, now);
+                    if !run.options.drain {
+                        self.tally.note_latency(stamp.sent_at, now);
+                    }
                     received += 1;
                 }
                 Event::Settled { link, token, state } => {
@@ -110,7 +119,7 @@ impl Consumer {
     async fn attach(wire: &mut Wire, options: &Options, index: u16) -> Result<Self> {
         let session = wire.begin().await?;
         let selector = options.selectors.then(|| payload::selector(index));
-        let consume = Consume { selector, ..Consume::new(options.target()) };
+        let consume = Consume { selector, ..Consume::new(options.target(index)) };
         let mut attach = ConsumerLink::from(consume).attach(&mut wire.names)?;
         if options.address.is_some() {
             strip_capabilities(&mut attach);
@@ -121,6 +130,7 @@ impl Consumer {
             order: OrderCheck::new(options, index),
             transactions: Transactions::start(wire, session, options.transaction).await?,
             unacknowledged: VecDeque::new(),
+            allowance: options.allowance(index),
         })
     }
 
@@ -146,8 +156,11 @@ impl Consumer {
             transactions.advance(connection, count, is_last, now);
         }
         let held = waiting - count;
-        if !is_last && connection.credit(self.link) + held <= credit / 2 {
-            connection.grant(self.link, credit - held);
+        let left = connection.credit(self.link);
+        if !is_last && left + held <= credit / 2 && self.allowance > 0 {
+            let more = self.allowance.min((credit - held - left).into());
+            self.allowance -= more;
+            connection.grant(self.link, left + more as u32);
         }
         count.into()
     }

@@ -23,7 +23,7 @@ use tokio::task::JoinSet;
 
 use self::consumer::Consumers;
 pub use self::options::Options;
-use self::payload::Payloads;
+use self::payload::{Payloads, Stamp};
 use self::producer::Producer;
 use self::report::{Percentiles, Report, cpu_time};
 use self::run::{Counts, Run, Tally};
@@ -55,7 +55,7 @@ async fn measure(options: Options) -> Result<Report> {
 
     let (own_before, broker_before) = cpu_times()?;
     let run = Arc::new(Run::start(options, payloads));
-    let (wires, sending, receiving) = tokio::select! {
+    let (wires, mut sending, receiving) = tokio::select! {
         result = exchange_messages(&run, consumers, producers) => result?,
         error = supervise(&run, signals) => return Err(error),
     };
@@ -63,7 +63,10 @@ async fn measure(options: Options) -> Result<Report> {
     let (own_after, broker_after) = cpu_times()?;
     wires.into_iter().map(Wire::close).collect::<JoinSet<_>>().join_all().await;
 
-    let Counts { sent, received, acknowledged, .. } = *run.counts.borrow();
+    for sequence in run.options.inherited() {
+        sending.note_message(Stamp { producer: 0, sequence, sent_at: 0 });
+    }
+    let Counts { sent, received, acknowledged, first_arrival, .. } = *run.counts.borrow();
     let copies = run.options.copies();
     ensure!(
         received == sent * copies,
@@ -78,12 +81,13 @@ async fn measure(options: Options) -> Result<Report> {
     let messages = received.max(sent) as f64;
     let per_message = |time: Duration| time.as_secs_f64() * 1e6 / messages;
     Ok(Report {
-        sent,
+        sent: if run.options.drain { 0 } else { sent },
         received,
         out_of_order: receiving.out_of_order,
         leftovers: acknowledged - received,
         seconds,
         messages_per_second: messages / seconds,
+        first_arrival_ms: first_arrival.map(|nanos| nanos / 1_000_000),
         delivery_latency_us: Percentiles::of(&receiving.latency),
         confirmation_latency_us: Percentiles::of(&sending.latency),
         own_cpu_us_per_message: per_message(own_after - own_before),
@@ -100,7 +104,7 @@ async fn attach(options: &Options) -> Result<(Vec<Consumers>, Vec<Producer>)> {
         consumers
             .push(Consumers::attach(options, indexes).await.context("cannot start a consumer")?);
     }
-    for index in 0..options.producers {
+    for index in (0..options.producers).filter(|_| !options.drain) {
         producers.push(Producer::attach(options, index).await.context("cannot start a producer")?);
     }
     Ok((consumers, producers))
@@ -136,7 +140,7 @@ async fn exchange_messages(
 
 /// Shows the progress, and returns only if the run must be given up.
 async fn supervise(run: &Run, mut signals: StopSignals) -> Error {
-    let Options { count, timeout, .. } = run.options;
+    let Options { count, timeout, drain, .. } = run.options;
     let millis = |time: Duration| time.as_millis() as u64;
     let length = count.or(run.options.time_limit().map(millis)).unwrap_or_default();
     let style = ProgressStyle::with_template("{bar:40} {percent:>3}% {msg}");
@@ -167,7 +171,8 @@ async fn supervise(run: &Run, mut signals: StopSignals) -> Error {
             );
         }
         bar.set_message(format!("{sent} sent, {received} received"));
-        bar.set_position(if count.is_some() { counts.confirmed } else { millis(run.elapsed()) });
+        let done = if drain { counts.received } else { counts.confirmed };
+        bar.set_position(if count.is_some() { done } else { millis(run.elapsed()) });
     }
 }
 

@@ -1,5 +1,6 @@
 //! What a run does.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -22,6 +23,10 @@ pub struct Options {
     /// The AMQP address of a queue, used as it stands, such as /queues/orders
     #[arg(long, conflicts_with = "destination")]
     pub address: Option<String>,
+    /// Deal the messages out to N queues, NAME.0 and so on
+    #[arg(long, value_name = "N", conflicts_with_all = ["address", "selectors"])]
+    #[arg(value_parser = value_parser!(u16).range(1..=10_000))]
+    pub queues: Option<u16>,
     #[command(flatten)]
     pub remote: Remote,
 
@@ -34,6 +39,13 @@ pub struct Options {
     /// Send this many messages a second, over all producers [default: as many as possible]
     #[arg(long, value_parser = value_parser!(u32).range(1..))]
     pub rate: Option<u32>,
+    /// The number of each producer's first message
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    #[arg(value_parser = value_parser!(u64).range(..1 << 40))]
+    pub first: u64,
+    /// Send nothing: receive and verify --count messages that earlier runs left
+    #[arg(long, requires = "count", conflicts_with_all = ["duration", "producers", "rate", "delay"])]
+    pub drain: bool,
 
     /// The size of each body, from 16B to 100MiB
     #[arg(long, default_value = "100B", value_parser = body_size)]
@@ -41,6 +53,9 @@ pub struct Options {
     /// Send persistent messages
     #[arg(long)]
     pub persistent: bool,
+    /// Have the broker hold each message back for this long
+    #[arg(long, value_parser = humantime::parse_duration)]
+    pub delay: Option<Duration>,
     /// Send and acknowledge in transactions of this many messages
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
     pub transaction: Option<u32>,
@@ -90,6 +105,18 @@ impl Options {
     pub fn validate(&self) -> Result<()> {
         ensure!(self.consumers > 0 || !self.selectors, "--selectors needs at least one consumer");
         ensure!(self.duration != Some(Duration::ZERO), "--duration must be more than zero");
+        ensure!(
+            self.destination.kind().is_queue() || (self.queues.is_none() && !self.drain),
+            "--queues and --drain need a queue, not a topic"
+        );
+        ensure!(
+            self.queues.is_none_or(|queues| [0, queues].contains(&self.consumers)),
+            "--queues needs as many --consumers as queues, or none"
+        );
+        ensure!(
+            !self.drain || u64::from(self.consumers) == self.shards(),
+            "--drain needs exactly one consumer for each queue or selector"
+        );
         Ok(())
     }
 
@@ -98,9 +125,32 @@ impl Options {
         self.count.is_none().then(|| self.duration.unwrap_or(DEFAULT_DURATION))
     }
 
-    /// The destination to describe in a link.
-    pub fn target(&self) -> Destination {
-        self.address.as_deref().map_or_else(|| self.destination.clone(), Destination::queue)
+    /// The destination to describe in the link of a shard.
+    pub fn target(&self, shard: u16) -> Destination {
+        match (&self.address, self.queues) {
+            (Some(address), _) => Destination::queue(address.as_str()),
+            (None, Some(_)) => Destination::queue(format!("{}.{shard}", self.destination.name())),
+            (None, None) => self.destination.clone(),
+        }
+    }
+
+    /// The numbers of the messages that earlier runs left for this one.
+    pub fn inherited(&self) -> Range<u64> {
+        self.first..self.first + self.count.filter(|_| self.drain).unwrap_or(0)
+    }
+
+    /// The number of the first message of a consumer's shard.
+    pub fn first_for(&self, consumer: u16) -> u64 {
+        let shards = self.shards();
+        self.first + (u64::from(consumer) + shards - self.first % shards) % shards
+    }
+
+    /// The most deliveries that a consumer may take. A drain must leave later messages untouched.
+    pub fn allowance(&self, consumer: u16) -> u64 {
+        if !self.drain {
+            return u64::MAX;
+        }
+        self.inherited().end.saturating_sub(self.first_for(consumer)).div_ceil(self.shards())
     }
 
     /// How many consumers should get each message.
@@ -109,14 +159,14 @@ impl Options {
         u64::from(if fans_out { self.consumers } else { self.consumers.min(1) })
     }
 
-    /// How many classes of message there are. Each selector picks one.
+    /// How many classes of message there are. Each selector picks one, or each queue holds one.
     pub fn shards(&self) -> u64 {
-        if self.selectors { self.consumers.into() } else { 1 }
+        if self.selectors { self.consumers.into() } else { self.queues.unwrap_or(1).into() }
     }
 
     /// Whether a consumer shares its messages with others, and so sees gaps in their numbers.
     pub fn consumers_compete(&self) -> bool {
-        self.destination.kind().is_queue() && self.consumers > 1 && !self.selectors
+        self.destination.kind().is_queue() && u64::from(self.consumers) > self.shards()
     }
 
     /// The part of the count that one producer sends.

@@ -18,7 +18,7 @@ pub struct OrderCheck {
 impl OrderCheck {
     pub fn new(options: &Options, consumer: u16) -> Self {
         let stride = options.shards();
-        let next = vec![u64::from(consumer) % stride; options.producers.into()];
+        let next = vec![options.first_for(consumer); options.producers.into()];
         let disorder_allowed = options.allow_disorder;
         let gaps_allowed = disorder_allowed || options.consumers_compete();
         Self { next, stride, gaps_allowed, disorder_allowed }
@@ -31,7 +31,7 @@ impl OrderCheck {
         if sequence != *next {
             let message = || format!("message {sequence} of producer {producer}");
             if sequence % self.stride != *next % self.stride {
-                bail!("{} arrived, though the selector excludes it", message());
+                bail!("{} arrived, though the queue or selector excludes it", message());
             }
             if sequence < *next {
                 ensure!(self.disorder_allowed, "{} arrived twice or out of order", message());

@@ -3,6 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
 use ferrymq_codec::types::messaging::Header;
+use ferrymq_codec::types::primitives::SymbolRef;
 use ferrymq_codec::{Encode, SectionKind, Sections, Writer};
 
 use super::Options;
@@ -10,6 +11,7 @@ use super::Options;
 pub const STAMP_SIZE: usize = 16;
 /// The subject of every message, which tells the remains of an earlier run from a user's message.
 const SUBJECT: &str = "ferrymq-bench";
+const DELAY_ANNOTATION: SymbolRef<'_> = SymbolRef("x-opt-delivery-delay");
 const SHARD_PROPERTY: &str = "shard";
 /// Neighbouring messages have different filler, so that a broker cannot mix up bodies unnoticed.
 const FILLERS: usize = 64;
@@ -63,6 +65,7 @@ pub fn selector(shard: u16) -> String {
 /// Writes and checks the messages of one run.
 #[derive(Debug)]
 pub struct Payloads {
+    /// The sections before the bare message.
     header: Vec<u8>,
     /// For each shard, the bare message up to the stamp.
     heads: Vec<Vec<u8>>,
@@ -87,6 +90,15 @@ impl Payloads {
             .collect();
         let mut header = Vec::new();
         Header { durable: options.persistent, ..Header::default() }.encode(&mut header);
+        if let Some(delay) = options.delay {
+            let millis = i64::try_from(delay.as_millis()).unwrap_or(i64::MAX);
+            let descriptor = SectionKind::MessageAnnotations.descriptor();
+            Writer::new(&mut header).described(descriptor, |annotations| {
+                annotations.map(|entries| {
+                    entries.put(DELAY_ANNOTATION).put(millis);
+                });
+            });
+        }
         Self { header, heads, fillers }
     }
 

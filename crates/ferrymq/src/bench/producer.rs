@@ -21,7 +21,8 @@ const TIMER_SLACK: Duration = Duration::from_millis(2);
 pub struct Producer {
     index: u16,
     wire: Wire,
-    link: LinkId,
+    /// One for each queue.
+    links: Vec<LinkId>,
     transactions: Option<Transactions>,
     /// How many messages to send; lowered to `sent` when the time is up.
     quota: u64,
@@ -35,13 +36,17 @@ impl Producer {
     pub async fn attach(options: &Options, index: u16) -> Result<Self> {
         let mut wire = Wire::open(options).await?;
         let session = wire.begin().await?;
-        let mut attach = ProducerLink::To(options.target()).attach(&mut wire.names);
-        if options.address.is_some() {
-            strip_capabilities(&mut attach);
+        let mut links = Vec::new();
+        for queue in 0..options.queues.unwrap_or(1) {
+            let mut attach = ProducerLink::To(options.target(queue)).attach(&mut wire.names);
+            if options.address.is_some() {
+                strip_capabilities(&mut attach);
+            }
+            links.push(wire.attach(session, attach).await?);
         }
         Ok(Self {
             index,
-            link: wire.attach(session, attach).await?,
+            links,
             transactions: Transactions::start(&mut wire, session, options.transaction).await?,
             wire,
             quota: options.quota(index),
@@ -131,17 +136,22 @@ impl Producer {
         let end = (first.saturating_add(room))
             .min(self.confirmed + u64::from(run.options.window))
             .min(self.quota);
-        while self.sent < end && self.wire.connection.can_send(self.link) {
+        while self.sent < end {
+            let sequence = run.options.first + self.sent;
+            let link = self.links[(sequence % self.links.len() as u64) as usize];
+            if !self.wire.connection.can_send(link) {
+                break;
+            }
             let sent_at = match self.due(&run.options) {
                 None => now,
                 Some(due) if due > elapsed => break,
                 Some(due) => now.min(run.time_at(due + TIMER_SLACK)),
             };
-            let stamp = Stamp { producer: self.index, sequence: self.sent, sent_at };
+            let stamp = Stamp { producer: self.index, sequence, sent_at };
             let tail = run.payloads.write(stamp, &mut self.head);
             let state = self.transactions.as_ref().and_then(|open| open.state(None));
             let token = Some(Token::Message { sent_at });
-            self.wire.connection.send(self.link, Outgoing { head: &self.head, tail, state, token });
+            self.wire.connection.send(link, Outgoing { head: &self.head, tail, state, token });
             self.tally.note_message(stamp);
             self.sent += 1;
         }

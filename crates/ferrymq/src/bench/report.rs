@@ -19,6 +19,8 @@ pub struct Report {
     pub leftovers: u64,
     pub seconds: f64,
     pub messages_per_second: f64,
+    /// In milliseconds since 1970.
+    pub first_arrival_ms: Option<u64>,
     /// From send to arrival.
     pub delivery_latency_us: Option<Percentiles>,
     /// From send to confirmation, or from commit to confirmation.

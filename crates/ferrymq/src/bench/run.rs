@@ -11,11 +11,14 @@ use super::payload::{Payloads, Stamp};
 /// The totals so far. Each connection adds to them once per read or write, not once per message.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Counts {
+    /// By this run, or by the earlier ones that it drains.
     pub sent: u64,
     pub confirmed: u64,
     pub received: u64,
     /// Acknowledged deliveries, which include those left by an earlier run.
     pub acknowledged: u64,
+    /// In nanoseconds since the Unix epoch.
+    pub first_arrival: Option<u64>,
     pub finished_producers: u16,
     /// The user has asked for an early end.
     pub stopping: bool,
@@ -35,10 +38,14 @@ pub struct Run {
 impl Run {
     /// Starts the clock.
     pub fn start(options: Options, payloads: Payloads) -> Self {
+        let inherited = options.inherited();
+        let sent = inherited.end - inherited.start;
+        let finished_producers = options.drain.into();
+        let counts = Counts { sent, confirmed: sent, finished_producers, ..Counts::default() };
         Self {
             options,
             payloads,
-            counts: watch::Sender::default(),
+            counts: watch::Sender::new(counts),
             complete: watch::Sender::default(),
             started: Instant::now(),
             start: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64,

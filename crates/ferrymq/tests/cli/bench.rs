@@ -21,6 +21,7 @@ fn every_shape_of_load_delivers_its_count() {
         ("--producers 2 --consumers 2 --transaction 7 --backlog 3 --window 2", 101),
         ("--consumers 5 --selectors", 101),
         ("--rate 10000", 101),
+        ("--queues 7 --consumers 7 --producers 2 --first 12", 101),
         ("topic://t --subscribers 30 --connections 4", 3030),
         ("topic://t --subscribers 3 --transaction 1", 303),
         ("topic://t --subscribers 30 --selectors", 101),
@@ -50,6 +51,33 @@ fn the_remains_of_an_earlier_run_are_not_counted() {
     assert_eq!(report(&broker, "--count 20 --consumers 0")["received"], 0);
     let report = report(&broker, "--count 5");
     assert_eq!((&report["received"], &report["leftovers"]), (&5.into(), &20.into()));
+}
+
+#[test]
+fn a_backlog_is_drained_in_parts() {
+    let broker = Broker::in_memory();
+    report(&broker, "--queues 3 --consumers 0 --count 50");
+    let drain = "--queues 3 --consumers 3 --credit 4 --drain";
+    for (first, count) in [(0, 1), (1, 30), (31, 19)] {
+        let report = report(&broker, &format!("{drain} --first {first} --count {count}"));
+        assert_eq!((&report["sent"], &report["received"]), (&0.into(), &count.into()));
+    }
+    fails(&mut broker.run(&format!("bench {drain} --count 1 --timeout 500ms")), "1 missing");
+}
+
+#[test]
+fn a_drain_notices_a_gap() {
+    let broker = Broker::in_memory();
+    report(&broker, "--consumers 0 --first 1 --count 5");
+    fails(&mut broker.run("bench --drain --count 5"), "in place of message 0");
+}
+
+#[test]
+fn a_delayed_message_is_overtaken() {
+    let broker = Broker::in_memory();
+    report(&broker, "--consumers 0 --first 1 --count 1 --delay 1h");
+    report(&broker, "--consumers 0 --count 1");
+    assert_eq!(report(&broker, "--drain --count 1")["received"], 1);
 }
 
 #[test]
