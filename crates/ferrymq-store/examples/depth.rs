@@ -2,15 +2,16 @@
 //!
 //! - `depth fill NEW_FOLDER MESSAGES BODY_BYTES QUEUES plain|ranked|delayed` ends without closing
 //!   the store, as a kill would. Messages go to the queues in turn; `ranked` varies their priority.
+//! - `depth back-up FOLDER` checks the store, and exports it to nowhere.
 //! - `depth drain FOLDER` opens the store, surveys every queue, then reads and removes everything.
 
-use std::time::{Duration, Instant};
-use std::{env, fs, process};
+use std::time::Duration;
+use std::{env, fs, io, process};
 
 use anyhow::{Context, Result, bail};
 use bytes::Bytes;
-use cpu_time::ThreadTime;
-use ferrymq_store::{Attributes, Batch, LogStore, MessageId, QueueId, Store};
+use cpu_time::{ProcessTime, ThreadTime};
+use ferrymq_store::{Attributes, Batch, LogStore, MessageId, QueueId, Store, backup};
 
 const BATCH_BYTES: usize = 256 << 10;
 const PAGE_MESSAGES: usize = 1000;
@@ -25,13 +26,16 @@ fn main() -> Result<()> {
             fill(&store, messages.parse()?, bytes.parse()?, queues.parse()?, kind)?;
             process::exit(0)
         }
+        ["back-up", folder] => back_up(folder),
         ["drain", folder] => drain(folder),
-        _ => bail!("usage: depth fill NEW_FOLDER MESSAGES BODY_BYTES QUEUES KIND | drain FOLDER"),
+        _ => {
+            bail!("usage: depth fill NEW_FOLDER MESSAGES BYTES QUEUES KIND | back-up|drain FOLDER")
+        }
     }
 }
 
 fn fill(store: &LogStore, messages: u64, bytes: usize, queues: u64, kind: &str) -> Result<()> {
-    let (start, body) = (Instant::now(), Bytes::from(vec![7; bytes]));
+    let (start, body) = (ProcessTime::now(), Bytes::from(vec![7; bytes]));
     let mut batch = Batch::default();
     (0..queues).for_each(|queue| batch.define_queue(QueueId(queue), Bytes::new()));
     for number in 0..messages {
@@ -46,15 +50,24 @@ fn fill(store: &LogStore, messages: u64, bytes: usize, queues: u64, kind: &str) 
         }
     }
     store.commit(batch).wait()?;
-    report(&format!("fill: {:.2?}", start.elapsed()))
+    report(&format!("fill: {:.2?} of CPU", start.elapsed()))
+}
+
+fn back_up(folder: &str) -> Result<()> {
+    let start = ProcessTime::now();
+    let damage = LogStore::check(folder, &mut |_| {})?.damage.len();
+    report(&format!("check: {:.1?} of CPU, {damage} damages", start.elapsed()))?;
+    let start = ProcessTime::now();
+    backup::export(&LogStore::view(folder)?, io::sink(), &mut |_| {})?;
+    report(&format!("export: {:.1?} of CPU", start.elapsed()))
 }
 
 fn drain(folder: &str) -> Result<()> {
-    let start = Instant::now();
+    let start = ProcessTime::now();
     let store = LogStore::open(folder)?;
-    report(&format!("open: {:.1?}", start.elapsed()))?;
+    report(&format!("open: {:.1?} of CPU", start.elapsed()))?;
 
-    let start = Instant::now();
+    let start = ProcessTime::now();
     // In each queue, ids are evenly spaced.
     let mut queues = Vec::new();
     for (queue, _) in store.queues()? {
@@ -62,7 +75,7 @@ fn drain(folder: &str) -> Result<()> {
         store.survey(queue, &mut |id, _| ids.get_or_insert((id.0, id.0)).1 = id.0)?;
         queues.push((queue, ids));
     }
-    report(&format!("survey: {:.1?}", start.elapsed()))?;
+    report(&format!("survey: {:.1?} of CPU", start.elapsed()))?;
 
     let (mut messages, mut reading) = (0, Duration::ZERO);
     for (queue, ids) in &queues {

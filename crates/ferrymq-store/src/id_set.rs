@@ -53,6 +53,10 @@ impl IdSet {
         let Some(chunk) = self.chunks.get_mut(&high).map(Arc::make_mut) else {
             return false;
         };
+        // Runs suit removal from the front. Cut into many pieces, they are large and slow.
+        if low.checked_sub(1).is_some_and(|before| chunk.contains(before)) {
+            chunk.remove_run_compression();
+        }
         let was_there = chunk.remove(low);
         if chunk.is_empty() {
             self.chunks.remove(&high);
@@ -95,5 +99,32 @@ impl IdSet {
             let lows = first.saturating_sub(base) as u32..=(last - base).min(LOW_MASK) as u32;
             (base, &**chunk, lows)
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    #[test]
+    fn it_agrees_with_a_plain_set_across_chunks_and_leaves_its_clones_alone() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        let edges = [1 << CHUNK_BITS, 3 << CHUNK_BITS, 1 << 32, u64::MAX - 300];
+        let all = Vec::from_iter(edges.into_iter().flat_map(|edge| edge - 300..=edge + 300));
+        let (mut set, mut plain) = (IdSet::default(), BTreeSet::from_iter(all.clone()));
+        all.iter().for_each(|id| set.push(MessageId(*id)));
+        let clone = set.clone();
+        for _ in 0..1000 {
+            let [id, a, b] = [(); 3].map(|()| all[rng.usize(..all.len())]);
+            assert_eq!(set.remove(MessageId(id)), plain.remove(&id));
+            let range = a.min(b)..=a.max(b);
+            assert!(
+                set.within(range.clone()).map(|id| id.0).eq(plain.range(range.clone()).copied())
+            );
+            assert_eq!(set.count_within(range.clone()), plain.range(range).count() as u64);
+        }
+        assert_eq!(IdSet::union([&set, &clone].into_iter()).len(), all.len() as u64);
     }
 }
