@@ -231,12 +231,12 @@ impl Peer {
         }
     }
 
-    /// Fails the transactions on the session of a producer that was cut off, since a message of
-    /// theirs may have been lost with it.
+    /// Fails the transactions that may have lost a message with a producer that was cut off. That
+    /// is any of the connection's, but those of Qpid JMS never span sessions.
     pub(super) fn fail_transactions_beside(&mut self, producer: LinkId, error: Error) {
         let Some(session) = self.amqp.session_of(producer) else { return };
         for transaction in self.transactions.values_mut() {
-            if self.amqp.session_of(transaction.coordinator) == Some(session) {
+            if !self.is_qpid_jms || self.amqp.session_of(transaction.coordinator) == Some(session) {
                 transaction.failure.get_or_insert_with(|| error.clone().into());
             }
         }

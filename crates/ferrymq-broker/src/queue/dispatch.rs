@@ -111,7 +111,8 @@ impl Operation<'_> {
         let entry = match found {
             Some(Found::Wanted(position)) => backlog.get(position),
             Some(Found::OnDisk(position)) => {
-                let held_until = consumer.isolation.held_until(consumer.in_flight, self.now);
+                let held_until =
+                    consumer.isolation.held_until(position, consumer.in_flight, self.now);
                 consumer.awaits_page = held_until.is_none();
                 consumers.set_first_aside();
                 match held_until {
@@ -135,7 +136,14 @@ impl Operation<'_> {
             self.wake_at(retry);
             return true;
         } else if let Some(entry) = backlog.remove(entry.position) {
+            let was_suspect = entry.losses > 0;
             hand_over(entry, consumer, groups, self.effects);
+            consumers.rotate();
+            // Those who were refused it can go on to the next.
+            if was_suspect {
+                consumers.recall_unmatched();
+            }
+            return true;
         }
         consumers.rotate();
         true

@@ -22,6 +22,8 @@ pub(super) struct Isolation {
     /// The suspect in hand, and its losses.
     tried: Option<(Position, u8)>,
     held_until: Option<Instant>,
+    /// The message that it was last refused.
+    refused: Option<Position>,
     /// The consumer has drained, so it is done with what it has and may have one more.
     asked_for_more: bool,
     /// The wait ran out. Nothing is isolated until the consumer has settled all that it has.
@@ -42,6 +44,7 @@ impl Isolation {
             let wait = doubled(FIRST_WAIT, u32::from(losses) - 1, LONGEST_WAIT);
             let until = *self.held_until.get_or_insert_with(|| now.after(wait));
             if now.instant < until {
+                self.refused = Some(entry.position);
                 return Err(until);
             }
             self.is_suspended = true;
@@ -56,10 +59,11 @@ impl Isolation {
         self.held_until.is_some()
     }
 
-    /// Until when the consumer is known to get nothing, so that reading ahead would be in vain.
-    pub fn held_until(&self, in_flight: usize, now: Now) -> Option<Instant> {
-        self.held_until
-            .filter(|until| in_flight > 0 && !self.asked_for_more && now.instant < *until)
+    /// Until when the consumer is known not to get `next`, so that reading it would be in vain.
+    pub fn held_until(&self, next: Position, in_flight: usize, now: Now) -> Option<Instant> {
+        let applies = self.tried.is_some() || self.refused == Some(next);
+        let is_held = applies && in_flight > 0 && !self.asked_for_more;
+        self.held_until.filter(|until| is_held && now.instant < *until)
     }
 
     pub fn begin_drain(&mut self) {
