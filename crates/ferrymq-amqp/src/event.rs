@@ -8,6 +8,7 @@ use bytes::Bytes;
 use crate::types::definitions::{Error, ErrorCondition};
 use crate::types::messaging::DeliveryState;
 use crate::types::performatives::{Attach, Open};
+use crate::types::primitives::Value;
 use crate::{Credentials, LinkId, SessionId};
 
 /// Something that happened. `T` is the token that the owner gives each unsettled delivery.
@@ -136,7 +137,9 @@ impl fmt::Display for Cause {
         };
         f.write_str(who)?;
         let Some(error) = error else { return Ok(()) };
-        write!(f, " ({:?})", error.condition)?;
+        if let Ok(Value::Symbol(name)) = serde_amqp::to_value(&error.condition) {
+            write!(f, " ({})", name.as_str().escape_debug())?;
+        }
         // Escaped, since the peer chooses the text.
         error.description.iter().try_for_each(|text| write!(f, ": {text:?}"))
     }

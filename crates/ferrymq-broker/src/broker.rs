@@ -40,11 +40,12 @@ impl Broker {
         settings.validate()?;
         let requested = settings.listen;
         let cannot_listen = |cause| Error::Listen { address: requested, cause: Arc::new(cause) };
+        let listener = TcpListener::bind(requested).await.map_err(cannot_listen)?;
         let hub = match tokio::task::spawn_blocking(move || recovery::open(settings)).await {
             Ok(opened) => opened?,
             Err(panicked) => std::panic::resume_unwind(panicked.into_panic()),
         };
-        let listener = TcpListener::bind(requested).await.map_err(cannot_listen)?;
+
         let address = listener.local_addr().map_err(cannot_listen)?;
 
         let (in_process, streams) = mpsc::unbounded_channel();

@@ -5,16 +5,22 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use ferrymq_store::{Batch, MessageId, Store, StoredMessage};
+use ferrymq_store::{Batch, MessageId, QueueId, Store, StoredMessage};
 use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use crate::Error;
+use crate::clock::Now;
 use crate::hub::Hub;
 use crate::message::Message;
 use crate::queue::{Effects, Entry, Load, Loaded, Location, Queue};
 
 /// The most bytes of one read, unless its first message is larger.
 const READ_SIZE: usize = 1 << 20;
+/// The most bytes and messages of one read while memory is tight, as it is with many busy queues.
+const TIGHT_READ_SIZE: usize = 32 << 10;
+const TIGHT_READ_LENGTH: usize = 64;
 /// The most reads at once, which bounds both their threads and their memory.
 const MAX_READERS: usize = 4;
 /// A sweep visits every queue, so sweeps keep this far apart.
@@ -77,21 +83,55 @@ impl Hub {
     }
 
     fn sweep(self: &Arc<Self>) {
-        let Some(spill) = self.spill.as_deref() else { return };
+        let Some(spill) = self.spill.as_deref().filter(|_| self.memory.is_tight()) else { return };
         let queues = self.registry.lock().all_queues();
         let (now, mut effects) = (self.settings.clock.now(), Effects::default());
-        for queue in queues.iter().take_while(|_| self.memory.is_tight()) {
-            queue.spill(spill, now, &mut effects);
+        let unspilled: Vec<_> =
+            queues.iter().map(|queue| queue.unspilled(now, &mut effects)).collect();
+
+        // A message that several subscriptions hold is written once, for all of them.
+        let mut bodies: Vec<(&Message, SmallVec<[QueueId; 1]>)> = Vec::new();
+        let mut shared = FxHashMap::default();
+        let mut indexes = Vec::new();
+        for (queue, messages) in queues.iter().zip(&unspilled) {
+            for (_, message) in messages {
+                let mut index = bodies.len();
+                if queue.destination.kind().is_topic() {
+                    index = *shared.entry(Arc::as_ptr(message)).or_insert(index);
+                }
+                match bodies.get_mut(index) {
+                    Some((_, holders)) => holders.push(queue.id),
+                    None => bodies.push((message, [queue.id].into())),
+                }
+                indexes.push(index as u64);
+            }
         }
-        self.apply(&mut effects, now);
-        // What the spill has not written yet is still in memory. A failure reaches `failed`.
-        let _ = spill.commit(Batch::default()).wait();
+        let mut batch = Batch::with_capacity(bodies.len());
+        for (message, holders) in bodies {
+            batch.append(message.bytes.clone(), message.attributes, &holders);
+        }
+        let commit = spill.commit(batch);
+        let first = commit.first_message().0;
+
+        // A failure reaches `failed`. Until the write, the messages keep their share of memory.
+        if commit.wait().is_ok() {
+            let mut locations =
+                indexes.into_iter().map(|index| Location::spilled(MessageId(first + index)));
+            for (queue, messages) in
+                queues.iter().zip(unspilled).filter(|(_, found)| !found.is_empty())
+            {
+                let positions = messages.into_iter().map(|(position, _)| position);
+                queue.note_spilled(positions.zip(&mut locations).collect(), now, &mut effects);
+            }
+        }
+        self.apply(&mut effects, self.settings.clock.now());
     }
 
     fn load(self: &Arc<Self>, load: &Load) -> Result<(), Error> {
         let Load { queue, items } = load;
+        let length = if self.memory.is_tight() { TIGHT_READ_LENGTH } else { items.len() };
         let read = |is_spilled: bool| {
-            let locations = items.iter().map(|item| item.location);
+            let locations = items.iter().take(length).map(|item| item.location);
             let ids: Vec<_> =
                 locations.filter(|at| at.is_spilled() == is_spilled).map(Location::id).collect();
             self.read(queue, is_spilled, &ids).map(Vec::into_iter)
@@ -101,8 +141,25 @@ impl Hub {
             items.iter().map(|item| sources[usize::from(item.location.is_spilled())].next());
         let (now, mut effects) = (self.settings.clock.now(), Effects::default());
         queue.finish_load(items, messages.collect(), now, &mut effects);
-        self.apply(&mut effects, now);
+        self.apply_at_disk_pace(&mut effects, now)?;
         self.memory.report_pressure();
+        Ok(())
+    }
+
+    /// Applies `effects`, but reads no further until the dead letters among them are written, since
+    /// a backlog can expire faster than that. It blocks.
+    pub fn apply_at_disk_pace(
+        self: &Arc<Self>,
+        effects: &mut Effects,
+        now: Now,
+    ) -> Result<(), Error> {
+        let (loads, must_wait) =
+            (std::mem::take(&mut effects.loads), !effects.dead_letters.is_empty());
+        self.apply(effects, now);
+        if must_wait {
+            self.store.commit(Batch::default()).wait()?;
+        }
+        loads.into_iter().for_each(|load| self.start_load(load));
         Ok(())
     }
 
@@ -116,11 +173,12 @@ impl Hub {
         let Some(first) = ids.first() else { return Ok(Vec::new()) };
         let store: &dyn Store =
             self.spill.as_deref().filter(|_| is_spilled).unwrap_or(&*self.store);
-        let mut stored = store.read(queue.id, ids, READ_SIZE)?;
+        let size = if self.memory.is_tight() { TIGHT_READ_SIZE } else { READ_SIZE };
+        let mut stored = store.read(queue.id, ids, size)?;
         if stored.is_empty() {
-            // Spills and dead letters are queued without waiting for their write.
+            // Dead letters are queued without waiting for their write.
             store.commit(Batch::default()).wait()?;
-            stored = store.read(queue.id, ids, READ_SIZE)?;
+            stored = store.read(queue.id, ids, size)?;
         }
         if stored.is_empty() && !queue.is_deleted() {
             return Err(Error::unreadable(format!("message {}", first.0), "it is missing"));

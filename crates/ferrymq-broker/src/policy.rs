@@ -7,7 +7,7 @@ use ferrymq_jms::{Destination, DestinationKind};
 use serde::Deserialize;
 
 use crate::clock::{Now, milliseconds};
-use crate::registry::check_name;
+use crate::registry::check_plain_name;
 use crate::{Error, pattern};
 
 /// Stands for the destination's name in the name of a dead-letter or expiry queue.
@@ -97,7 +97,7 @@ impl Policy {
             ("policy.expiry_queue", self.expiry_queue.as_deref()),
             ("policy.last_value_key", self.last_value_key.as_deref()),
         ] {
-            if let Some(Err(problem)) = name.map(check_name) {
+            if let Some(Err(problem)) = name.map(check_plain_name) {
                 return invalid(key, &problem);
             }
         }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ferrymq_jms::Destination;
-use ferrymq_store::{LogStore, MemoryStore};
+use ferrymq_store::{LogStore, MemoryStore, MessageId};
 
 use crate::duplicates::Duplicates;
 use crate::hub::Hub;
@@ -31,7 +31,7 @@ pub(crate) fn open(settings: Settings) -> Result<Arc<Hub>, Error> {
     let duplicates = Duplicates::restore(&hub.store.records()?);
     *hub.duplicates.lock() = duplicates.map_err(|cause| Error::unreadable("a record", cause))?;
 
-    let mut effects = Effects::default();
+    let (mut effects, mut unread) = (Effects::default(), Vec::new());
     for (id, definition) in hub.store.queues()? {
         let definition = Definition::decode(&definition).map_err(|cause| {
             Error::unreadable(format!("the definition of queue {}", id.0), cause)
@@ -42,8 +42,14 @@ pub(crate) fn open(settings: Settings) -> Result<Arc<Hub>, Error> {
                 hub.store.survey(id, visit)
             })?;
         } else {
-            read_all(&hub, &queue, &mut effects)?;
+            let mut ids = Vec::new();
+            hub.store.survey(id, &mut |id, _| ids.push(id))?;
+            unread.push((queue, ids));
         }
+    }
+    // Only now, since what has expired may move to any of the queues.
+    for (queue, ids) in unread {
+        read_all(&hub, &queue, &ids)?;
     }
     for name in &hub.settings.queues {
         hub.registry.lock().ensure_queue(&Destination::queue(name.as_str()), &hub);
@@ -53,12 +59,10 @@ pub(crate) fn open(settings: Settings) -> Result<Arc<Hub>, Error> {
 }
 
 /// For a queue whose policy depends on what its messages hold, or on their sizes.
-fn read_all(hub: &Hub, queue: &Arc<Queue>, effects: &mut Effects) -> Result<(), Error> {
+fn read_all(hub: &Arc<Hub>, queue: &Arc<Queue>, ids: &[MessageId]) -> Result<(), Error> {
     /// The ids offered to one read.
     const PAGE_LENGTH: usize = 512;
-    let mut ids = Vec::new();
-    hub.store.survey(queue.id, &mut |id, _| ids.push(id))?;
-    let mut rest = ids.as_slice();
+    let (mut rest, mut effects) = (ids, Effects::default());
     while !rest.is_empty() {
         let messages = hub.read(queue, false, &rest[..rest.len().min(PAGE_LENGTH)])?;
         let read;
@@ -71,7 +75,9 @@ fn read_all(hub: &Hub, queue: &Arc<Queue>, effects: &mut Effects) -> Result<(), 
             location: Some(Location::stored(*id)),
             attempts,
         });
-        queue.enqueue(arrivals, hub.settings.clock.now(), effects);
+        let now = hub.settings.clock.now();
+        queue.enqueue(arrivals, now, &mut effects);
+        hub.apply_at_disk_pace(&mut effects, now)?;
     }
     Ok(())
 }

@@ -8,10 +8,10 @@ use bytesize::ByteSize;
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 
-use crate::registry::check_name;
+use crate::registry::check_plain_name;
 use crate::{Clock, DiskGauge, Error, Policy};
 
-/// A message or transaction must fit one batch of the store, with room for its bookkeeping.
+/// A message, a transaction or a spilled cache must fit one batch of the store, with room for its bookkeeping.
 const LARGEST_BATCH: ByteSize = ByteSize::mib(512);
 
 /// A broker's settings. The defaults keep messages in memory and listen on 127.0.0.1:5672.
@@ -128,11 +128,14 @@ impl Settings {
                 return invalid(key, "it must be above zero");
             }
         }
+        if self.max_cache > LARGEST_BATCH {
+            return invalid("max_cache", &format!("it must be at most {LARGEST_BATCH}"));
+        }
         if self.idle_timeout < Duration::from_millis(200) {
             return invalid("idle_timeout", "it must be at least 200ms");
         }
         for (key, names) in [("queues", &self.queues), ("topics", &self.topics)] {
-            if let Some(problem) = names.iter().find_map(|name| check_name(name).err()) {
+            if let Some(problem) = names.iter().find_map(|name| check_plain_name(name).err()) {
                 return invalid(key, &problem);
             }
         }

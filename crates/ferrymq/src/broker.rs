@@ -1,5 +1,6 @@
 //! `ferrymq broker`: gathers the settings, and runs the broker until it is told to stop.
 
+use std::fs;
 use std::path::PathBuf;
 
 use anyhow::{Context, Error, Result, anyhow};
@@ -13,7 +14,7 @@ const DEFAULT_DATA_DIR: &str = "ferrymq-data";
 
 #[derive(Debug, Args)]
 pub struct Options {
-    /// The address and port to listen on [default: 127.0.0.1:5672]
+    /// The IP address and port to listen on [default: 127.0.0.1:5672]
     #[arg(long, value_name = "ADDR")]
     listen: Option<String>,
     /// The folder for persistent messages [default: ferrymq-data]
@@ -31,7 +32,8 @@ pub struct Options {
 }
 
 pub async fn run(options: Options) -> Result<()> {
-    let settings = settings(options).context("bad settings")?;
+    let settings =
+        settings(options).context("bad settings, in the file, a FERRYMQ_* variable or a flag")?;
     let mut signals = StopSignals::listen()?;
     match &settings.data_dir {
         Some(folder) => tracing::info!(?folder, "opening the store"),
@@ -47,7 +49,10 @@ pub async fn run(options: Options) -> Result<()> {
 }
 
 fn settings(options: Options) -> Result<Settings> {
-    let file = options.config.map(|path| File::from(path).format(FileFormat::Toml));
+    let read =
+        |path: PathBuf| fs::read_to_string(&path).with_context(|| format!("cannot read {path:?}"));
+    let text = options.config.map(read).transpose()?;
+    let file = text.map(|text| File::from_str(&text, FileFormat::Toml));
     let sources = Config::builder()
         .set_default("data_dir", DEFAULT_DATA_DIR)?
         .add_source(Vec::from_iter(file))

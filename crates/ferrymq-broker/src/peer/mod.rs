@@ -129,7 +129,8 @@ impl Peer {
         self.now = now;
         self.mailbox.stay_awake();
         loop {
-            while !self.is_paused
+            let was_ahead = self.is_ahead_of_disk();
+            while !(self.is_paused || was_ahead)
                 && let Some(event) = self.amqp.poll_event()
             {
                 self.handle(event);
@@ -141,7 +142,8 @@ impl Peer {
             self.flush();
             self.serve_links(context);
             self.flush();
-            let has_more = has_resumed || !self.is_paused && self.amqp.has_events();
+            let may_read = !self.is_paused && !self.is_ahead_of_disk();
+            let has_more = has_resumed || may_read && (was_ahead || self.amqp.has_events());
             if !has_more && self.work.is_empty() {
                 self.hub.memory.report_pressure();
                 return;

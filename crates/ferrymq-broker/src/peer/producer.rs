@@ -15,7 +15,7 @@ use ferrymq_jms::{DUPLICATE_ID, Destination, EncodedMessage};
 use tokio::time::Instant;
 
 use super::work::{Answer, Send};
-use super::{LinkRole, Peer};
+use super::{LinkRole, Peer, transaction};
 use crate::alarms::Alarm;
 use crate::back_pressure::Shortage;
 use crate::clock::Now;
@@ -23,6 +23,7 @@ use crate::duplicates::{DuplicateId, MAX_ID_SIZE};
 use crate::hub::Hub;
 use crate::mailbox::Signal;
 use crate::message::{Message, property_key};
+use crate::queue::Uncommitted;
 use crate::registry::{Refusal, Route, Targets, refusal};
 
 /// Enough to keep a fast producer busy during a sync.
@@ -46,8 +47,10 @@ pub(super) struct Producer {
     granted: u32,
     /// The route used last, and the version of the routes at that time.
     route: Option<(Arc<Route>, u64)>,
-    /// Where the last message with a limit to mind went.
-    limited: Option<Arc<Targets>>,
+    /// The limited queues that it has sent to since its credit was last set, or that are still full.
+    limited: Vec<Arc<Targets>>,
+    /// The transaction that it sent in last.
+    transaction: Option<u64>,
     /// Follows the messages: up at once, and down slowly.
     typical_size: Option<u64>,
     /// When it is to look again whether the disk has room.
@@ -62,14 +65,15 @@ impl Producer {
     ) -> Result<Self, Refusal> {
         let route =
             destination.as_ref().map(|destination| look_up(destination, hub)).transpose()?;
-        let limited = route.as_ref().map(|(route, _)| route.unfiltered.clone());
+
         Ok(Self {
             is_anonymous: destination.is_none(),
             can_reject,
             has_sent_plainly: false,
             granted: 0,
             route,
-            limited,
+            limited: Vec::new(),
+            transaction: None,
             typical_size: None,
             retry: None,
         })
@@ -106,17 +110,27 @@ impl Producer {
                 format!("{} is full", route.destination),
             ));
         }
-        if targets.has_limits {
-            self.limited = Some(targets.clone());
+        if targets.has_limits
+            && !self.limited.last().is_some_and(|last| Arc::ptr_eq(last, &targets))
+        {
+            self.limited.push(targets.clone());
         }
         Ok(Send { message, targets, duplicate_id, stored: None, spilled: None })
     }
 
     /// How many more messages it may send. If none, `signal` is sent when that may have changed.
-    fn room(&mut self, signal: &Signal, hub: &Hub, now: Now) -> u32 {
+    fn room(&mut self, uncommitted: Uncommitted, signal: &Signal, hub: &Hub, now: Now) -> u32 {
         let size = self.typical_size.unwrap_or(ASSUMED_SIZE);
-        let in_queues =
-            self.limited.as_ref().map_or(u64::MAX, |targets| targets.room(size, signal));
+        if self.limited.is_empty() && !self.is_anonymous {
+            let fixed = self.route.iter().map(|(route, _)| &route.unfiltered);
+            self.limited.extend(fixed.filter(|targets| targets.has_limits).cloned());
+        }
+        let (mut in_queues, mut full) = (u64::MAX, None);
+        self.limited.retain(|targets| {
+            let room = targets.room(size, uncommitted, signal);
+            in_queues = in_queues.min(room.unwrap_or(0));
+            room.map_err(|queue| full = Some(queue.destination.clone())).is_err()
+        });
         let rooms = [
             (Shortage::Disk, hub.disk.room(&hub.settings, now).div_ceil(size)),
             (Shortage::Memory, hub.memory.free(signal).min(CREDIT_BYTES).div_ceil(size)),
@@ -125,7 +139,7 @@ impl Producer {
         let Some((shortage, _)) = rooms.into_iter().find(|(_, room)| *room == 0) else {
             return rooms.into_iter().fold(MAX_CREDIT, |least, (_, room)| least.min(room)) as u32;
         };
-        let destination = self.route.as_ref().map_or("", |(route, _)| route.destination.name());
+        let destination = full.as_ref().map_or("", Destination::name);
         hub.warnings.report(shortage, destination, &hub.settings, now);
         if shortage == Shortage::Disk && self.retry.is_none_or(|due| due <= now.instant) {
             let due = *self.retry.insert(now.after(DISK_RETRY));
@@ -224,6 +238,7 @@ impl Peer {
         match (delivery.state.as_deref(), send) {
             (Some(DeliveryState::TransactionalState(state)), send) => {
                 let must_queue = producer.has_sent_plainly;
+                producer.transaction = Some(transaction::key(&state.txn_id));
                 match self.send_in_transaction(&state.txn_id, &delivery, can_reject, send) {
                     // The outcomes of one link keep their order.
                     Some(state) if must_queue => {
@@ -259,9 +274,15 @@ impl Peer {
         }
     }
 
+    /// Whether so much waits for a sync that nothing more is read, and no credit is given.
+    #[inline]
+    pub(super) fn is_ahead_of_disk(&self) -> bool {
+        self.pending_bytes as u64 >= CREDIT_BYTES
+    }
+
     /// Keeps a producer's credit at what there is room for.
     pub(super) fn serve_producer(&mut self, id: LinkId) {
-        if self.pending_bytes as u64 >= CREDIT_BYTES {
+        if self.is_ahead_of_disk() {
             // A turn follows each sync.
             return self.activate(id);
         }
@@ -270,7 +291,9 @@ impl Peer {
         else {
             return;
         };
-        let room = producer.room(&signal, &self.hub, self.now);
+        let transaction = producer.transaction.and_then(|key| self.transactions.get_mut(&key));
+        let uncommitted = transaction.map_or_else(Uncommitted::default, |open| open.excuse(id));
+        let room = producer.room(uncommitted, &signal, &self.hub, self.now);
 
         // Credit is renewed in large steps, and taken back only when it is far too much.
         let credit = self.amqp.credit(id);

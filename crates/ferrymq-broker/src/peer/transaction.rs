@@ -18,7 +18,7 @@ use super::settlements::Settlements;
 use super::work::{Answer, Send};
 use super::{LinkRole, Peer};
 use crate::alarms::Alarm;
-use crate::queue::{Queue, Settlement, Verdict};
+use crate::queue::{Queue, Settlement, Uncommitted, Verdict};
 use crate::registry::{Refusal, refusal};
 
 /// The most open transactions of one connection: four for each session that it may have.
@@ -42,7 +42,10 @@ impl Coordinator {
 pub(super) struct Transaction {
     coordinator: LinkId,
     sends: Vec<Send>,
+    /// The memory that they take.
     bytes: u64,
+    /// The producers whose credit ignores them.
+    producers: Vec<LinkId>,
     settlements: Settlements,
     /// When the work that it holds is given up. An empty transaction has no deadline.
     deadline: Option<Instant>,
@@ -51,6 +54,14 @@ pub(super) struct Transaction {
 }
 
 impl Transaction {
+    /// What it has sent, which is not held against `producer` until the discharge.
+    pub fn excuse(&mut self, producer: LinkId) -> Uncommitted {
+        if !self.producers.contains(&producer) {
+            self.producers.push(producer);
+        }
+        Uncommitted { messages: self.sends.len() as u64, bytes: self.bytes }
+    }
+
     fn roll_back(&mut self, verdict: &Verdict, settlements: &mut Settlements) {
         self.sends.drain(..).for_each(|send| send.abandon());
         settlements.absorb(std::mem::take(&mut self.settlements), Some(verdict));
@@ -59,7 +70,7 @@ impl Transaction {
 
     fn add_send(&mut self, send: Result<Send, Refusal>, limit: u64) -> Result<(), Refusal> {
         if let Ok(send) = &send {
-            self.bytes += send.message.bytes.len() as u64;
+            self.bytes += send.message.cost() as u64;
         }
         match send {
             Ok(send) => self.sends.push(send),
@@ -67,7 +78,7 @@ impl Transaction {
         }
         if self.bytes > limit && self.failure.is_none() {
             let problem = format!(
-                "the transaction is over the limit of {limit} bytes (max_transaction_size)"
+                "the transaction is over the limit of {limit} bytes (max_transaction_size, or half of max_memory)"
             );
             self.failure = Some(refusal(AmqpError::ResourceLimitExceeded, problem));
         }
@@ -141,6 +152,7 @@ impl Peer {
             coordinator,
             sends: Vec::new(),
             bytes: 0,
+            producers: Vec::new(),
             settlements: Settlements::default(),
             deadline: None,
             failure: None,
@@ -153,6 +165,7 @@ impl Peer {
     fn discharge(&mut self, discharge: &Discharge) -> Result<Answer, Refusal> {
         let mut transaction =
             self.transactions.remove(&key(&discharge.txn_id)).ok_or_else(unknown)?;
+        transaction.producers.iter().for_each(|producer| self.activate(*producer));
         let is_rollback = discharge.fail == Some(true);
         if is_rollback || transaction.failure.is_some() {
             transaction.roll_back(&Verdict::FAILED, &mut self.settlements);
@@ -184,7 +197,9 @@ impl Peer {
         can_reject: bool,
         send: Result<Send, Refusal>,
     ) -> Option<DeliveryState> {
-        let limit = self.hub.settings.max_transaction_size.0;
+        // A larger one could wait for memory that only its own commit frees.
+        let limit =
+            self.hub.settings.max_transaction_size.0.min(self.hub.settings.max_memory.0 / 2);
         let Some(transaction) = self.use_transaction(txn_id) else {
             send.iter().for_each(Send::abandon);
             self.amqp.detach(delivery.link, true, Some(*unknown()));
@@ -296,7 +311,8 @@ impl Peer {
 }
 
 /// Our ids count from 1, so 0 stands for any that we did not issue.
-fn key(txn_id: &TransactionId) -> u64 {
+
+pub(super) fn key(txn_id: &TransactionId) -> u64 {
     txn_id.as_slice().try_into().map_or(0, u64::from_be_bytes)
 }
 

@@ -79,6 +79,15 @@ impl Consumer {
         }
     }
 
+    /// A connection that is draining waits to hear that the search has gone on.
+    #[inline]
+    pub fn set_awaits_page(&mut self, awaits_page: bool, effects: &mut Effects) {
+        if std::mem::replace(&mut self.awaits_page, awaits_page) && !awaits_page && self.is_draining
+        {
+            self.notify(effects);
+        }
+    }
+
     /// Takes back what the outbox holds beyond its first `kept` messages.
     pub fn withdraw(&mut self, kept: usize) -> VecDeque<Entry> {
         let surplus = self.outbox.split_off(kept.min(self.outbox.len()));

@@ -50,6 +50,11 @@ impl Operation<'_> {
             return;
         }
         self.insert(entry);
+        self.enforce_limit();
+    }
+
+    #[inline]
+    pub(super) fn enforce_limit(&mut self) {
         if let Some(limit) = &self.queue.limit {
             self.dispatch();
             while limit.must_drop(self.state.backlog.totals())
@@ -107,17 +112,26 @@ impl Operation<'_> {
             .then(|| cursor.find(backlog, |entry| consumer.wants(entry, groups)))
             .flatten();
         consumer.cursor = cursor;
-        consumer.awaits_page = false;
+        let held_until = match found {
+            Some(Found::OnDisk(next)) => {
+                consumer.isolation.held_until(next, consumer.in_flight, self.now)
+            }
+            _ => None,
+        };
+        consumer.set_awaits_page(
+            matches!(found, Some(Found::OnDisk(_))) && held_until.is_none(),
+            self.effects,
+        );
         let entry = match found {
             Some(Found::Wanted(position)) => backlog.get(position),
             Some(Found::OnDisk(position)) => {
-                let held_until =
-                    consumer.isolation.held_until(position, consumer.in_flight, self.now);
-                consumer.awaits_page = held_until.is_none();
+                // While memory is tight, nothing is read ahead of what the connection collects.
+                let may_load = consumer.is_outbox_empty() || !self.queue.memory.is_tight();
                 consumers.set_first_aside();
                 match held_until {
                     Some(retry) => self.wake_at(retry),
-                    None => self.start_load(position),
+                    None if may_load => self.start_load(position),
+                    None => {}
                 }
                 return true;
             }
@@ -188,6 +202,9 @@ impl Operation<'_> {
         };
         consumer.empty_outbox(collected);
         consumer.is_signalled = supply == Supply::More;
+        if consumer.awaits_page {
+            self.state.consumers.recall_unmatched();
+        }
         self.state.consumers.line_up(id);
         supply
     }

@@ -15,6 +15,13 @@ pub(crate) struct Limit {
     usage: Mutex<Usage>,
 }
 
+/// What a producer's open transaction has sent.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Uncommitted {
+    pub messages: u64,
+    pub bytes: u64,
+}
+
 #[derive(Debug, Default)]
 struct Usage {
     messages: u64,
@@ -55,9 +62,7 @@ impl Limit {
         let mut usage = self.usage.lock();
         usage.messages -= 1;
         usage.bytes -= u64::from(self.counted(size));
-        if usage.messages < self.max_messages && usage.bytes < self.max_bytes {
-            usage.waiters.wake_all();
-        }
+        usage.waiters.wake_all();
     }
 
     /// What a message of `size` bytes counts. Sizes cost memory, so they are kept only if needed.
@@ -72,13 +77,22 @@ impl Limit {
     }
 
     /// How many more messages of `size` bytes a producer may send. If none, `signal` is sent later.
-    pub fn room(&self, size: u64, signal: &Signal) -> u64 {
+    ///
+    /// What it has `uncommitted` does not count, or it would wait for room that only its own commit
+    /// can make.
+    pub fn room(&self, size: u64, uncommitted: Uncommitted, signal: &Signal) -> u64 {
         let mut usage = self.usage.lock();
         if self.when_full != WhenFull::Block || usage.is_lifted {
             return u64::MAX;
         }
-        let by_size = self.max_bytes.saturating_sub(usage.bytes).div_ceil(size);
-        let room = self.max_messages.saturating_sub(usage.messages).min(by_size);
+        let by_size = self
+            .max_bytes
+            .saturating_sub(usage.bytes.saturating_sub(uncommitted.bytes))
+            .div_ceil(size);
+        let room = self
+            .max_messages
+            .saturating_sub(usage.messages.saturating_sub(uncommitted.messages))
+            .min(by_size);
         if room == 0 {
             usage.waiters.add(signal);
         }

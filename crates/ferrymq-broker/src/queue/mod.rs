@@ -30,7 +30,7 @@ pub(crate) use self::consumers::ConsumerId;
 use self::consumers::Consumers;
 pub(crate) use self::entry::{Arrival, Entry, Location};
 use self::groups::Groups;
-pub(crate) use self::limit::Limit;
+pub(crate) use self::limit::{Limit, Uncommitted};
 pub(crate) use self::paging::{Load, Loaded};
 use self::schedule::Schedule;
 pub(crate) use self::settle::{Settlement, Verdict};

@@ -62,6 +62,15 @@ impl Pages {
         self.memory + self.by_first.len() * 2 * size_of::<Page>()
     }
 
+    /// Like [`insert`](Self::insert), but does not lengthen the page before.
+    pub fn insert_apart(&mut self, item: Item) {
+        if self.around(item.position).is_some() {
+            self.insert(item)
+        } else {
+            self.add_pages(&[item])
+        }
+    }
+
     pub fn insert(&mut self, item: Item) {
         let before = self.by_first.range_mut(..item.position).next_back();
         match before.filter(|(first, _)| first.lane() == item.position.lane()) {

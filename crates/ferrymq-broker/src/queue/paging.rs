@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use ferrymq_store::{Attempts, Attributes, Batch, MessageId, Store};
+use ferrymq_store::{Attempts, Attributes, MessageId};
+use rustc_hash::FxHashMap;
 
 use super::backlog::ENTRY_COST;
 use super::entry::{Entry, Location, Position};
@@ -13,8 +14,6 @@ use crate::message::Message;
 
 /// What a queue with consumers keeps at its head while memory is tight.
 const KEPT_FOR_CONSUMERS: usize = 16 << 10;
-/// A message that more queues hold is not spilled by each of them; it stays in memory.
-const MAX_SPILLED_COPIES: usize = 4;
 /// Below this size a body is not worth dropping while it is in flight.
 const MIN_SHED_SIZE: usize = 512;
 
@@ -52,9 +51,39 @@ impl Queue {
         self.operate(now, effects, |operation| operation.finish_load(items, messages));
     }
 
-    /// Frees what memory it can, by writing to `spill` what the store does not have.
-    pub fn spill(self: &Arc<Self>, spill: &dyn Store, now: Now, effects: &mut Effects) {
-        self.operate(now, effects, |operation| operation.spill(spill));
+    /// Pages out what the disk has, and returns what it does not have, if memory is still tight.
+    pub fn unspilled(
+        self: &Arc<Self>,
+        now: Now,
+        effects: &mut Effects,
+    ) -> Vec<(Position, Arc<Message>)> {
+        self.operate(now, effects, |operation| {
+            operation.trim();
+            let mut found = Vec::new();
+            operation.locate(|entry| {
+                found.extend(
+                    (!entry.message.is_altered).then(|| (entry.position, entry.message.clone())),
+                );
+                None
+            });
+            found
+        })
+    }
+
+    /// Takes note of where [`unspilled`](Self::unspilled) messages have been written.
+    pub fn note_spilled(
+        self: &Arc<Self>,
+        mut spilled: FxHashMap<Position, Location>,
+        now: Now,
+        effects: &mut Effects,
+    ) {
+        self.operate(now, effects, |operation| {
+            operation.locate(|entry| spilled.remove(&entry.position))
+        });
+        // These have been delivered in the meantime.
+        spilled
+            .into_values()
+            .for_each(|location| effects.spill_batch.remove(self.id, location.id()));
     }
 
     pub fn is_deleted(&self) -> bool {
@@ -133,9 +162,17 @@ impl Operation<'_> {
     fn finish_load(&mut self, items: &[Item], messages: Vec<Option<Loaded>>) {
         let Some(first) = items.first().filter(|_| !self.state.is_deleted) else { return };
         self.state.backlog.pages.finish_load(first.position);
+        let mut has_unread = false;
         for (item, loaded) in items.iter().zip(messages) {
             let Some((message, stored)) = loaded else {
-                self.state.backlog.pages.insert(*item);
+                let pages = &mut self.state.backlog.pages;
+                // What is unread keeps the whole page's expiry. Joined to the page before, it would
+                // have that one read again and again.
+                if std::mem::replace(&mut has_unread, true) {
+                    pages.insert(*item)
+                } else {
+                    pages.insert_apart(*item)
+                }
                 continue;
             };
             // The store's count is the only one after a restart, and may lag behind otherwise.
@@ -152,41 +189,15 @@ impl Operation<'_> {
             });
         }
         self.state.consumers.recall_unmatched();
-        // A connection that is draining waits to hear whether the page had anything for it.
         for consumer in self.state.consumers.iter_mut() {
-            if std::mem::take(&mut consumer.awaits_page) && consumer.is_draining {
-                consumer.notify(self.effects);
-            }
+            consumer.set_awaits_page(false, self.effects);
         }
     }
 
-    fn spill(&mut self, spill: &dyn Store) {
-        if !self.queue.should_page() {
-            return;
+    fn locate(&mut self, mut locate: impl FnMut(&Entry) -> Option<Location>) {
+        if self.queue.should_page() {
+            self.state.backlog.locate(&mut locate);
+            self.state.schedule.locate(&mut locate);
         }
-        // The ids come with the commit, so the entries are visited twice.
-        let (mut batch, mut chosen) = (Batch::default(), Vec::new());
-        let mut choose = |entry: &Entry| {
-            let message = &entry.message;
-            if Arc::strong_count(message) <= MAX_SPILLED_COPIES && !message.is_altered {
-                batch.append(message.bytes.clone(), message.attributes, &[self.queue.id]);
-                chosen.push(entry.position);
-            }
-            None
-        };
-        self.state.backlog.locate(&mut choose);
-        self.state.schedule.locate(&mut choose);
-        if batch.is_empty() {
-            return;
-        }
-        let ids = (spill.commit(batch).first_message().0..).map(MessageId);
-        let mut located = chosen.into_iter().zip(ids).peekable();
-        let mut locate = |entry: &Entry| {
-            located
-                .next_if(|(position, _)| *position == entry.position)
-                .map(|(_, id)| Location::spilled(id))
-        };
-        self.state.backlog.locate(&mut locate);
-        self.state.schedule.locate(&mut locate);
     }
 }

@@ -123,6 +123,7 @@ impl Operation<'_> {
                 delayed_on_disk.shrink_to_fit();
             }
             self.append_on_disk(location, priority, can_expire.then_some(due), size);
+            self.enforce_limit();
         }
     }
 

@@ -53,6 +53,14 @@ pub(crate) fn check_name(name: &str) -> Result<(), String> {
     }
 }
 
+/// Checks a name in the settings, where a prefix would become part of it unnoticed.
+pub(crate) fn check_plain_name(name: &str) -> Result<(), String> {
+    if name.contains("://") {
+        return Err(format!("{name:?} must be a plain name, with no `://`"));
+    }
+    check_name(name)
+}
+
 pub(crate) fn refusal(condition: AmqpError, description: impl Into<String>) -> Refusal {
     error(condition, description).into()
 }

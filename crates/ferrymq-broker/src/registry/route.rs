@@ -11,7 +11,7 @@ use super::subscriptions::Subscriber;
 use crate::mailbox::Signal;
 use crate::message::Selectable;
 use crate::policy::Rules;
-use crate::queue::{Limit, Queue};
+use crate::queue::{Limit, Queue, Uncommitted};
 
 /// The queues that get one message. Messages with the same ones share this, and travel as a batch.
 #[derive(Debug)]
@@ -57,10 +57,24 @@ impl Targets {
         self.limits().for_each(|limit| limit.release(size));
     }
 
-    /// See [`Limit::room`].
-    pub fn room(&self, size: u64, signal: &Signal) -> u64 {
-        let mut rooms = self.limits().map(|limit| limit.room(size, signal));
-        rooms.try_fold(u64::MAX, |least, room| (room > 0).then_some(least.min(room))).unwrap_or(0)
+    /// The least [room](Limit::room) in these queues, or the first that has none.
+    pub fn room(
+        &self,
+        size: u64,
+        uncommitted: Uncommitted,
+        signal: &Signal,
+    ) -> Result<u64, &Queue> {
+        let queues = if self.has_limits { self.queues.as_slice() } else { &[] };
+        queues.iter().try_fold(u64::MAX, |least, queue| {
+            match queue
+                .limit
+                .as_ref()
+                .map_or(u64::MAX, |limit| limit.room(size, uncommitted, signal))
+            {
+                0 => Err(&**queue),
+                room => Ok(least.min(room)),
+            }
+        })
     }
 
     #[inline]

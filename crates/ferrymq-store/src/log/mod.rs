@@ -279,7 +279,7 @@ impl Store for LogStore {
             _ = lock.unlock();
             if self.shared.tuning.is_disposable {
                 let folder = self.shared.folder.0.path();
-                fs::remove_dir_all(folder).map_err(io_error("remove", folder, None))?;
+                OsDisk::dispose(folder).map_err(io_error("remove", folder, None))?;
             }
         }
         self.shared.mailbox.failure().map_or(Ok(()), Err)

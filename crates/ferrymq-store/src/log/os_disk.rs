@@ -5,6 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::disk::{Access, Disk, DiskFile, io_error};
+use super::{recovery, spare};
 use crate::StoreError;
 
 const LOCK: &str = "lock";
@@ -35,17 +36,29 @@ impl OsDisk {
         Self { folder, syncs: true }
     }
 
-    /// Like [`Self::durable`], but the folder is emptied, and syncs do nothing.
+    /// Like [`Self::durable`], but an earlier store in it is removed, and syncs do nothing.
     pub fn disposable(folder: &Path) -> Result<(Self, File), StoreError> {
         let folder = std::path::absolute(folder).map_err(io_error("open", folder, None))?;
         fs::create_dir_all(&folder).map_err(io_error("create", &folder, None))?;
         let lock = lock(&folder)?;
         let disk = Self { folder, syncs: false };
-        let empty = || {
-            disk.list()?.iter().filter(|name| *name != LOCK).try_for_each(|name| disk.remove(name))
-        };
-        empty().map_err(io_error("empty", &disk.folder, None))?;
+        disk.remove_store_files().map_err(io_error("empty", &disk.folder, None))?;
         Ok((disk, lock))
+    }
+
+    /// Removes a disposable store's folder, unless somebody else has files in it.
+    pub fn dispose(folder: &Path) -> io::Result<()> {
+        Self::unlocked(folder.to_owned()).remove_store_files()?;
+        fs::remove_file(folder.join(LOCK))?;
+        fs::remove_dir(folder).or_else(|error| match error.kind() {
+            io::ErrorKind::DirectoryNotEmpty => Ok(()),
+            _ => Err(error),
+        })
+    }
+
+    fn remove_store_files(&self) -> io::Result<()> {
+        let is_ours = |name: &&String| recovery::is_store_file(name) || *name == spare::FILE;
+        self.list()?.iter().filter(is_ours).try_for_each(|name| self.remove(name))
     }
 }
 

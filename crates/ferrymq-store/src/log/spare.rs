@@ -11,7 +11,7 @@ use super::disk::{Access, File, Folder};
 use super::tuning::Tuning;
 use crate::StoreError;
 
-pub const FILE: &str = "spare";
+pub const FILE: &str = "ferrymq.spare";
 
 /// The lock is held while the file is changed. A file from an earlier run is never reused.
 #[derive(Default)]

@@ -81,7 +81,7 @@ fn the_workload_reaches_every_part_of_the_log() {
     let moments = two_runs(0, NOTHING);
     let has = |call, end| moments.iter().any(|at| at.call == call && at.file.ends_with(end));
     assert!(has(Call::Write, "-1.log"), "compaction");
-    assert!(has(Call::Rename, "spare"), "reuse of a file");
+    assert!(has(Call::Rename, "ferrymq.spare"), "reuse of a file");
     assert!(has(Call::Remove, ".log") && has(Call::Remove, ".idx"), "removal");
     assert!(has(Call::Rename, "checkpoint.copy.tmp"), "the copy of a checkpoint");
 }
@@ -153,7 +153,7 @@ fn the_power_loss_test_fails_when_a_sync_is_taken_out() {
         ("frames", |call, file| call == Call::Sync && file.ends_with("-0.log")),
         ("survivors", |call, file| call == Call::Sync && file.ends_with("-1.log")),
         ("new segments", |call, file| call == Call::Sync && file.ends_with(".log.tmp")),
-        ("reused segments", |call, file| call == Call::Sync && file == "spare"),
+        ("reused segments", |call, file| call == Call::Sync && file == "ferrymq.spare"),
         ("indexes", |call, file| call == Call::Sync && file.ends_with(".idx")),
         ("checkpoints", |call, file| call == Call::Sync && file == "checkpoint.tmp"),
         ("the folder", |call, _| call == Call::SyncFolder),

@@ -81,7 +81,7 @@ fn a_nearly_full_disk_gets_its_space_back_and_compaction_does_not_fill_it() {
     let capacity = disk.image().used() + 4 * SEGMENT;
     disk.set_capacity(capacity);
     disk.set_hook(move |_, file, image| {
-        assert!(image.used() < capacity && file != "spare");
+        assert!(image.used() < capacity && file != "ferrymq.spare");
         Fate::Done
     });
     // An idle subscription pins every segment.

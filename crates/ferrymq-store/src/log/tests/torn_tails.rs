@@ -36,7 +36,7 @@ fn in_a_reused_file() -> (SimulatedDisk, Rig) {
     for _ in 0..100 {
         let id = rig.commit(appending("stale".repeat(40)));
         rig.commit(removing([id]));
-        if calls.lock().contains(&(Call::Rename, "spare".into())) {
+        if calls.lock().contains(&(Call::Rename, "ferrymq.spare".into())) {
             return (disk, rig);
         }
         rig.tidy().unwrap();
