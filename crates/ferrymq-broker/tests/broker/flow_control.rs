@@ -166,3 +166,38 @@ async fn a_limit_counts_what_a_restart_finds() {
     let producer = broker.connect().await.producer(&q).await;
     assert_eq!(producer.send_until_held_back((3..99).map(letter)).await, 3);
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_anonymous_producer_is_not_held_back_by_a_queue_that_it_has_left() {
+    let policy = vec![Policy { max_messages: Some(5), ..Policy::new("small") }];
+    let broker = TestBroker::with(Settings { policy, ..settings() }).await;
+    let producer = broker.connect().await.anonymous_producer().await;
+    producer.send(letter(0).to(&queue("small"))).await;
+    producer.send(letter(0).to(&queue("large"))).await;
+    broker.fill(&queue("small"), 1..5).await;
+    producer.send_all((1..50).map(|id| letter(id).to(&queue("large")))).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn nor_can_it_hide_a_full_queue_behind_one_with_room() {
+    let limit = |name, most| Policy { max_messages: Some(most), ..Policy::new(name) };
+    let policy = vec![limit("small", 5), limit("large", 1000)];
+    let broker = TestBroker::with(Settings { policy, ..settings() }).await;
+    let producer = broker.connect().await.anonymous_producer().await;
+    let mut rounds = 0;
+    while rounds < 50 && producer.credit().await >= 2 {
+        producer.send_all(["small", "large"].map(|name| letter(rounds).to(&queue(name)))).await;
+        rounds += 1;
+    }
+    assert!(rounds <= 5, "{rounds} messages went to a queue for 5");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_producer_of_large_messages_that_is_ahead_of_the_disk_waits() {
+    let (max_memory, max_message_size) = (ByteSize::mib(8), ByteSize::mib(20));
+    let broker =
+        TestBroker::in_folder(Settings { max_memory, max_message_size, ..settings() }).await;
+    let large = |id| letter(id).size(17 << 20);
+    broker.fill(&queue("q"), (0..4).map(large)).await;
+    assert_eq!(ids(broker.empty(&queue("q")).await), all(0..4));
+}

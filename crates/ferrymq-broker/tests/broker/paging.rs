@@ -4,6 +4,7 @@
 use std::io::{Seek, SeekFrom, Write};
 
 use ferrymq_jms::DestinationKind;
+use ferrymq_jms::property::AMQP_TTL;
 
 use crate::harness::*;
 
@@ -311,4 +312,55 @@ async fn damage_that_a_read_finds_stops_the_broker_and_nothing_is_skipped() {
     assert!(seen.len() <= 1000 && seen == all(0..seen.len() as u32), "{seen:?}");
     let failure = broker.failure().await;
     assert!(failure.contains(log.file_name().unwrap().to_str().unwrap()), "{failure}");
+}
+
+/// On the real clock, since a broker that read for ever would keep a virtual one from moving.
+#[tokio::test(start_paused = true)]
+async fn a_message_expires_in_the_middle_of_a_page_that_takes_many_reads() {
+    let settings = with_policy(|policy| policy.expiry_queue = Some("expired".into()));
+    let broker = TestBroker::on_threads(Settings { max_cache: ByteSize::kib(8), ..settings }).await;
+    let large = |id| letter(id).size(200_000);
+    let brief = large(20).with(AMQP_TTL, 300_i64);
+    broker.fill(&queue("q"), (0..20).map(large).chain([brief]).chain((21..30).map(large))).await;
+    let expired = broker.connect().await.consumer(&queue("expired")).await;
+    expired.grant(9);
+    assert_eq!(ids(expired.receive(1).await), [20]);
+    assert_eq!(ids(broker.empty(&queue("q")).await), all((0..20).chain(21..30)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn drop_oldest_applies_to_delayed_messages() {
+    let settings = with_policy(|policy| {
+        (policy.max_messages, policy.when_full) = (Some(2), Some(WhenFull::DropOldest));
+    });
+    let (mut broker, q) = (paging(settings).await, queue("q"));
+    broker.fill(&q, (0..5).map(|id| stored(id).delay(seconds(1)))).await;
+    broker.pass(seconds(1)).await;
+    assert_eq!(ids(broker.empty(&q).await), [3, 4]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn what_many_subscriptions_share_leaves_memory_too() {
+    let settings = Settings { max_memory: ByteSize::kib(400), ..settings() };
+    let (mut broker, t) = (TestBroker::in_folder(settings).await, topic("t"));
+    let client = broker.connect().await;
+    let mut subscribers = Vec::new();
+    for _ in 0..8 {
+        subscribers.push(client.consumer(&t).await);
+    }
+    // A new producer's credit shows how much memory is free.
+    let at_first = client.producer(&t).await.credit().await;
+    let producer = client.producer(&t).await;
+    for id in 0..3 {
+        producer.send(letter(id).size(60_000).persistent(false)).await;
+    }
+    // This takes memory beyond the cache, which is half of it, for as long as it is not committed.
+    let transaction = client.begin().await;
+    producer.send(letter(3).size(30_000).within(&transaction)).await;
+    broker.pass(seconds(1)).await;
+    let credit = client.producer(&t).await.credit().await;
+    assert!(credit + 3 >= at_first, "a credit of {credit}, after {at_first}");
+    for subscriber in &subscribers {
+        assert_eq!(ids(subscriber.consume_all().await), all(0..3));
+    }
 }

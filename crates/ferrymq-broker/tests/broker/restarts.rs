@@ -147,3 +147,20 @@ async fn a_second_broker_on_the_folder_is_refused() {
     assert!(error.contains(broker.folder().to_str().unwrap()), "{error}");
     broker.fill(&queue("q"), [1]).await;
 }
+
+#[tokio::test]
+async fn files_that_are_not_the_brokers_are_left_alone() {
+    for name in ["notes.txt", "spare", "spill/notes.txt"] {
+        let folder = tempfile::tempdir().unwrap();
+        let file = folder.path().join(name);
+        std::fs::create_dir_all(file.parent().unwrap()).unwrap();
+        std::fs::write(&file, "mine").unwrap();
+        for _ in 0..2 {
+            match Broker::in_folder(folder.path()).await {
+                Ok(broker) => broker.shutdown().await.unwrap(),
+                Err(error) => assert!(error.to_string().contains(name), "{error}"),
+            }
+        }
+        assert_eq!(std::fs::read_to_string(&file).ok().as_deref(), Some("mine"), "{name}");
+    }
+}

@@ -72,3 +72,17 @@ async fn a_file_in_place_of_the_folder_is_named() {
     let error = Broker::in_folder(file.path()).await.unwrap_err();
     assert!(error.to_string().contains(file.path().to_str().unwrap()), "{error}");
 }
+
+#[tokio::test]
+async fn a_prefix_where_a_plain_name_belongs_is_refused() {
+    let name = || Some("queue://q".to_owned());
+    for (key, settings) in [
+        ("queues", Settings { queues: vec!["queue://q".into()], ..settings() }),
+        ("topics", Settings { topics: vec!["topic://t".into()], ..settings() }),
+        ("policy.pattern", with_policy(|policy| policy.pattern = "Queue://q".into())),
+        ("policy.dead_letter_queue", with_policy(|policy| policy.dead_letter_queue = name())),
+        ("policy.expiry_queue", with_policy(|policy| policy.expiry_queue = name())),
+    ] {
+        assert_names(key, settings).await;
+    }
+}

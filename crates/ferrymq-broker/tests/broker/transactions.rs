@@ -48,10 +48,11 @@ async fn a_rollback_drops_the_sends_and_frees_their_room() {
     let broker = TestBroker::with(with_policy(|policy| policy.max_messages = Some(3))).await;
     let (client, q) = (broker.connect().await, queue("q"));
     let (transaction, producer) = (client.begin().await, client.producer(&q).await);
-    let letters = (0..9).map(|id| letter(id).within(&transaction));
-    assert_eq!(producer.send_until_held_back(letters).await, 3);
+    producer.send_all((0..3).map(|id| letter(id).within(&transaction))).await;
+    let other = client.producer(&q).await;
+    assert_eq!(other.credit().await, 0);
     transaction.roll_back().await;
-    producer.send_all(10..13).await;
+    other.send_all(10..13).await;
     assert_eq!(ids(broker.empty(&q).await), [10, 11, 12]);
 }
 
@@ -257,4 +258,29 @@ async fn a_send_over_the_size_limit_on_another_session_fails_the_commit() {
     producer.post(letter(1).within(&transaction)).await;
     producer.post(letter(2).size(2000).within(&transaction)).await;
     assert!(transaction.commit().await.is_err(), "the commit succeeded without one of its sends");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_transaction_larger_than_its_queue_commits_and_then_its_producer_waits() {
+    let broker = TestBroker::with(with_policy(|policy| policy.max_messages = Some(3))).await;
+    let (client, q) = (broker.connect().await, queue("q"));
+    let (transaction, producer) = (client.begin().await, client.producer(&q).await);
+    producer.send_all((0..10).map(|id| letter(id).within(&transaction))).await;
+    transaction.commit().await.unwrap();
+    assert_eq!(producer.credit().await, 0);
+    assert_eq!(ids(broker.empty(&q).await), all(0..10));
+    producer.send(10).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_transaction_larger_than_memory_fails_rather_than_stall_the_broker() {
+    let broker = TestBroker::with(Settings { max_memory: ByteSize::kib(100), ..settings() }).await;
+    let (client, q) = (broker.connect().await, queue("q"));
+    let (transaction, producer) = (client.begin().await, client.producer(&q).await);
+    for id in 0..600 {
+        producer.post(letter(id).within(&transaction)).await;
+    }
+    broker.fill(&q, [600]).await;
+    assert_refused(transaction.commit().await, TransactionError::Rollback, "max_memory");
+    assert_eq!(ids(broker.empty(&q).await), [600]);
 }
