@@ -311,7 +311,6 @@ impl Peer {
 }
 
 /// Our ids count from 1, so 0 stands for any that we did not issue.
-
 pub(super) fn key(txn_id: &TransactionId) -> u64 {
     txn_id.as_slice().try_into().map_or(0, u64::from_be_bytes)
 }
