@@ -18,9 +18,10 @@ use crate::queue::{Effects, Entry, Load, Loaded, Location, Queue};
 
 /// The most bytes of one read, unless its first message is larger.
 const READ_SIZE: usize = 1 << 20;
-/// The most bytes and messages of one read while memory is tight, as it is with many busy queues.
-const TIGHT_READ_SIZE: usize = 32 << 10;
-const TIGHT_READ_LENGTH: usize = 64;
+/// The most bytes and messages of one read while memory is tight, or many queues are being read.
+/// Each queue's consumers and their connections keep buffers as large as its reads.
+const SHORT_READ_SIZE: usize = 32 << 10;
+const SHORT_READ_LENGTH: usize = 64;
 /// The most reads at once, which bounds both their threads and their memory.
 const MAX_READERS: usize = 4;
 /// A sweep visits every queue, so sweeps keep this far apart.
@@ -129,7 +130,7 @@ impl Hub {
 
     fn load(self: &Arc<Self>, load: &Load) -> Result<(), Error> {
         let Load { queue, items } = load;
-        let length = if self.memory.is_tight() { TIGHT_READ_LENGTH } else { items.len() };
+        let length = if self.is_crowded() { SHORT_READ_LENGTH } else { items.len() };
         let read = |is_spilled: bool| {
             let locations = items.iter().take(length).map(|item| item.location);
             let ids: Vec<_> =
@@ -173,7 +174,7 @@ impl Hub {
         let Some(first) = ids.first() else { return Ok(Vec::new()) };
         let store: &dyn Store =
             self.spill.as_deref().filter(|_| is_spilled).unwrap_or(&*self.store);
-        let size = if self.memory.is_tight() { TIGHT_READ_SIZE } else { READ_SIZE };
+        let size = if self.is_crowded() { SHORT_READ_SIZE } else { READ_SIZE };
         let mut stored = store.read(queue.id, ids, size)?;
         if stored.is_empty() {
             // Dead letters are queued without waiting for their write.
@@ -184,6 +185,10 @@ impl Hub {
             return Err(Error::unreadable(format!("message {}", first.0), "it is missing"));
         }
         stored.into_iter().map(|stored| self.decode(stored)).collect()
+    }
+
+    fn is_crowded(&self) -> bool {
+        self.memory.is_tight() || self.reads.0.lock().loads.len() > MAX_READERS
     }
 
     fn decode(&self, stored: StoredMessage) -> Result<Loaded, Error> {

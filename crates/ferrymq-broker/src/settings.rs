@@ -74,7 +74,7 @@ impl Default for Settings {
             topics: Vec::new(),
             policy: Vec::new(),
             max_memory: ByteSize::gib(1),
-            max_cache: ByteSize::mib(32),
+            max_cache: ByteSize::mib(24),
             min_free_disk: ByteSize::mib(256),
             max_message_size: ByteSize::mib(128),
             max_transaction_size: ByteSize::mib(256),

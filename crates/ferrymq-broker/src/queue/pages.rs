@@ -90,7 +90,14 @@ impl Pages {
                 self.len += 1;
                 self.size += u64::from(item.size);
             }
-            _ => self.add_pages(&[item]),
+            before => {
+                // A page that grew step by step would leave holes all over the heap.
+                let expected = before.map_or(0, |(_, full)| full.encoded.len());
+                self.add_pages(&[item]);
+                self.by_first
+                    .entry(item.position)
+                    .and_modify(|page| page.encoded.reserve_exact(expected));
+            }
         }
     }
 

@@ -123,7 +123,9 @@ impl Operation<'_> {
     #[inline]
     pub(super) fn trim(&mut self) {
         let state = &mut *self.state;
-        if self.queue.should_page() {
+        // Behind a backlog on disk that nobody reads, the cache would only crowd out other queues.
+        let is_unread = state.consumers.is_empty() && !state.backlog.pages.is_empty();
+        if is_unread || self.queue.should_page() {
             state.backlog.page_out(if state.consumers.is_empty() { 0 } else { KEPT_FOR_CONSUMERS });
         }
         state.entry_charge.set((state.backlog.resident() + state.schedule.resident()) * ENTRY_COST);
