@@ -41,6 +41,7 @@ fn a_full_disk_loses_nothing() {
     broker.fill("queue://q", "a\nb");
     let mut receive = crate::fixture::process(&format!("receive queue://q --url {}", broker.url));
     receive.stdout(std::fs::File::create("/dev/full").unwrap());
+    receive.stderr(std::process::Stdio::null());
     assert_eq!(crate::fixture::Running(receive.spawn().unwrap()).wait().code(), Some(1));
     assert_eq!(broker.take("queue://q"), "a\nb\n");
 }
