@@ -1,7 +1,7 @@
 //! The six kinds of message body.
 
 mod data;
-mod modified_utf8;
+pub(crate) mod modified_utf8;
 mod stream;
 
 use std::fmt;

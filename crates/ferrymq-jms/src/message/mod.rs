@@ -12,7 +12,9 @@ pub(crate) use encode::put_section;
 pub(crate) use properties::{Properties, decode_nested};
 
 use crate::id_text::OwnedId;
-use crate::{Body, Destination, FromValue, Map, Object, Result, Value, WireId, content_type};
+use crate::{
+    Body, Destination, Error, FromValue, Map, Object, Result, Value, WireId, content_type,
+};
 
 /// A message to send: a body, properties, and the headers that belong to the application.
 ///
@@ -85,6 +87,21 @@ impl Message {
     /// An object message that Java reads as maps and lists; see [`Object::new`].
     pub fn object<T: Serialize + ?Sized>(object: &T) -> Result<Self> {
         Object::new(object).map(Self::new)
+    }
+
+    /// An object message in Java's own serialization; see [`Object::java`].
+    pub fn java_object<T: Serialize + ?Sized>(object: &T) -> Result<Self> {
+        Object::java(object).map(Self::new)
+    }
+
+    /// A map message with an entry for each field of a struct; see [`Map::of`].
+    pub fn map_of<T: Serialize + ?Sized>(fields: &T) -> Result<Self> {
+        Map::of(fields).map(Self::new)
+    }
+
+    /// A [JSON text message](Self::json) that holds `value`.
+    pub fn json_of<T: Serialize + ?Sized>(value: &T) -> Result<Self> {
+        serde_json::to_string(value).map(Self::json).map_err(Error::format)
     }
 }
 

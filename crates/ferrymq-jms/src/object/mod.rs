@@ -1,15 +1,17 @@
 //! The bodies of object messages.
 
 mod de;
+mod java;
 mod plain;
 mod ser;
 
 use bytes::Bytes;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 pub(crate) use plain::Plain;
 
-use crate::{AmqpValue, Error, Result};
+use crate::{AmqpValue, Result};
 
 /// What `ObjectOutputStream` writes for null: its magic number, its version, and `TC_NULL`.
 const JAVA_NULL: &[u8] = &[0xac, 0xed, 0x00, 0x05, 0x70];
@@ -34,7 +36,7 @@ const JAVA_NULL: &[u8] = &[0xac, 0xed, 0x00, 0x05, 0x70];
 pub enum Object {
     /// AMQP values, which Java reads as strings, numbers, maps and lists.
     Typed(AmqpValue),
-    /// A Java serialization stream. It is carried as it is, and never interpreted.
+    /// A Java serialization stream. It is carried as it is, and only ever read as data.
     JavaSerialized(Bytes),
 }
 
@@ -45,18 +47,21 @@ impl Object {
     /// enum is the name of its variant, or a map from that name to its content. An unsigned
     /// integer is the next wider signed one, and a `u64` is a long where it fits.
     pub fn new<T: Serialize + ?Sized>(object: &T) -> Result<Self> {
-        object.serialize(ser::Serializer::default()).map(Self::Typed)
+        to_amqp(object).map(Self::Typed)
     }
 
-    /// The reverse of [`new`](Self::new). An integer reads as any integer type that it fits.
-    ///
-    /// A Java-serialized object is [`Error::MessageFormat`].
-    pub fn deserialize<'a, T: Deserialize<'a>>(&'a self) -> Result<T> {
+    /// Serializes `object` as Java's `ObjectOutputStream` would, in the shape that
+    /// [`new`](Self::new) gives it. Lists are `ArrayList`, and structs and maps `LinkedHashMap`.
+    pub fn java<T: Serialize + ?Sized>(object: &T) -> Result<Self> {
+        Ok(Self::JavaSerialized(java::write(&to_amqp(object)?)?.into()))
+    }
+
+    /// The reverse of [`new`](Self::new) and [`java`](Self::java). An integer reads as any integer
+    /// type that it fits, and an instance of a plain serializable class as a map of its fields.
+    pub fn deserialize<T: DeserializeOwned>(&self) -> Result<T> {
         match self {
             Self::Typed(value) => T::deserialize(de::Deserializer(value)),
-            Self::JavaSerialized(_) => Err(Error::format(
-                "the object is Java-serialized; its sender can set JMS_AMQP_TYPED_ENCODING",
-            )),
+            Self::JavaSerialized(stream) => T::deserialize(de::Deserializer(&java::read(stream)?)),
         }
     }
 
@@ -70,6 +75,10 @@ impl Object {
             Self::JavaSerialized(_) => Self::java_null(),
         };
     }
+}
+
+pub(crate) fn to_amqp<T: Serialize + ?Sized>(value: &T) -> Result<AmqpValue> {
+    value.serialize(ser::Serializer::default())
 }
 
 /// Serializes a typed object as its plain data, and a Java-serialized one as bytes.

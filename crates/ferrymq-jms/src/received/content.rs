@@ -190,12 +190,24 @@ impl ReceivedMessage {
         self.items(Value::decode).map(StreamReader::new)
     }
 
-    /// Deserializes an AMQP-typed object, or a map or stream body; see [`Object::deserialize`].
+    /// Deserializes an object, or a map or stream body; see [`Object::deserialize`].
     pub fn object<T: DeserializeOwned>(&self) -> Result<T> {
         if !matches!(self.body_kind, BodyKind::Map | BodyKind::Stream) {
             self.expect(BodyKind::Object)?;
         }
         self.any_object()?.deserialize()
+    }
+
+    /// Deserializes the JSON in a text or bytes body, whatever its content type says.
+    pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
+        let json = match self.body_kind {
+            BodyKind::Bytes => self.bytes()?,
+            _ => self.text()?.as_bytes(),
+        };
+        let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json);
+        serde_json::from_slice(json).map_err(|error| {
+            serde::de::Error::custom(format_args!("cannot read the body as JSON: {error}"))
+        })
     }
 
     #[inline]

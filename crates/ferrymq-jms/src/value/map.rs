@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use serde::{Serialize, Serializer};
 
 use super::{FromValue, Value};
-use crate::Result;
+use crate::{Error, Result, object};
 
 /// Values by name, in the order of insertion. Equality ignores the order.
 ///
@@ -23,6 +23,15 @@ impl Map {
     /// An empty map.
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// The fields of a struct, or the entries of a map with string keys, in the types that
+    /// [`Object::new`](crate::Object::new) gives them.
+    pub fn of<T: Serialize + ?Sized>(fields: &T) -> Result<Self> {
+        match Value::from_serialized(object::to_amqp(fields)?) {
+            Value::Map(map) => Ok(map),
+            _ => Err(Error::format("only a struct or a map with string keys makes a map body")),
+        }
     }
 
     /// The map with one more entry.

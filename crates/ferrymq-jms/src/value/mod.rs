@@ -83,6 +83,30 @@ impl Value {
         }
     }
 
+    /// Converts what the serializer has made, which has only signed integers where they fit.
+    fn from_serialized(value: AmqpValue) -> Self {
+        let name = |key| if let AmqpValue::String(name) = key { Some(name) } else { None };
+        match value {
+            AmqpValue::Null => Self::Null,
+            AmqpValue::Bool(flag) => flag.into(),
+            AmqpValue::Byte(n) => n.into(),
+            AmqpValue::Short(n) => n.into(),
+            AmqpValue::Int(n) => n.into(),
+            AmqpValue::Long(n) => n.into(),
+            AmqpValue::Float(n) => n.0.into(),
+            AmqpValue::Double(n) => n.0.into(),
+            AmqpValue::Char(c) => c.into(),
+            AmqpValue::String(text) => text.into(),
+            AmqpValue::Binary(bytes) => bytes.into_vec().into(),
+            AmqpValue::List(items) => items.into_iter().map(Self::from_serialized).collect(),
+            AmqpValue::Map(map) if map.keys().all(|key| matches!(key, AmqpValue::String(_))) => {
+                let entry = |(key, value)| Some((name(key)?, Self::from_serialized(value)));
+                Self::Map(map.into_iter().filter_map(entry).collect())
+            }
+            other => Self::Other(Box::new(other)),
+        }
+    }
+
     pub(crate) fn is_nested(&self) -> bool {
         matches!(self, Self::List(_) | Self::Map(_))
     }
