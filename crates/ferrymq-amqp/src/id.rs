@@ -14,6 +14,16 @@ pub struct LinkId {
     pub(crate) generation: u32,
 }
 
+impl SessionId {
+    /// The id of no session.
+    pub const NONE: Self = Self { channel: u16::MAX, generation: 0 };
+}
+
+impl LinkId {
+    /// The id of no link.
+    pub const NONE: Self = Self { index: u32::MAX, generation: 0 };
+}
+
 /// The owner's state for each link of one connection, found without hashing.
 #[derive(Debug)]
 pub struct LinkMap<V> {

@@ -26,6 +26,7 @@ mod id;
 mod input;
 mod link;
 mod output;
+pub mod resumption;
 mod sasl;
 mod session;
 mod timers;

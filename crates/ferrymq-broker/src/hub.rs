@@ -16,9 +16,10 @@ use crate::memory::Memory;
 use crate::pager::Reads;
 use crate::queue::Effects;
 use crate::registry::{ClientIds, Registry};
+use crate::resends::Resends;
 use crate::{Error, Settings};
 
-/// Locks are taken in the order `duplicates`, `registry`, then a queue's own.
+/// Locks are taken in the order `resends`, `duplicates`, `registry`, then a queue's own.
 #[derive(Debug)]
 pub(crate) struct Hub {
     pub settings: Settings,
@@ -35,6 +36,7 @@ pub(crate) struct Hub {
     /// Rises whenever a route may have changed, so that producers can keep theirs without a lock.
     pub routes_version: AtomicU64,
     pub duplicates: Mutex<Duplicates>,
+    pub resends: Mutex<Resends>,
     pub client_ids: Mutex<ClientIds>,
     failure: SetOnce<Error>,
 }
@@ -57,6 +59,7 @@ impl Hub {
             registry: Mutex::default(),
             routes_version: AtomicU64::new(0),
             duplicates: Mutex::default(),
+            resends: Mutex::default(),
             client_ids: Mutex::default(),
             failure: SetOnce::new(),
         }

@@ -28,6 +28,7 @@ mod policy;
 mod queue;
 mod recovery;
 mod registry;
+mod resends;
 mod server;
 mod settings;
 

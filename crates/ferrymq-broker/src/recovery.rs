@@ -9,6 +9,7 @@ use crate::duplicates::Duplicates;
 use crate::hub::Hub;
 use crate::queue::{Arrival, Effects, Location, Queue};
 use crate::registry::Definition;
+use crate::resends::Resends;
 use crate::{Error, Settings};
 
 /// The folder, within the data folder, for non-persistent messages that do not fit in memory.
@@ -28,8 +29,11 @@ pub(crate) fn open(settings: Settings) -> Result<Arc<Hub>, Error> {
             )
         }
     });
-    let duplicates = Duplicates::restore(&hub.store.records()?);
-    *hub.duplicates.lock() = duplicates.map_err(|cause| Error::unreadable("a record", cause))?;
+    let (producers, ids): (Vec<_>, Vec<_>) =
+        hub.store.records()?.into_iter().partition(|(key, _)| Resends::owns(key));
+    let unreadable = |cause| Error::unreadable("a record", cause);
+    *hub.resends.lock() = Resends::restore(&producers).map_err(unreadable)?;
+    *hub.duplicates.lock() = Duplicates::restore(&ids).map_err(unreadable)?;
 
     let mut effects = Effects::default();
     for (id, definition) in hub.store.queues()? {

@@ -24,6 +24,12 @@ impl<T> Connection<T> {
         self.write(0, &Performative::Open(Box::new(open)));
     }
 
+    /// Takes the place of `earlier`, whose ids and receipts then do nothing here. It must come
+    /// before the first session.
+    pub fn succeed(&mut self, earlier: &Self) {
+        self.generation = earlier.generation;
+    }
+
     fn plain_open(&self) -> Open {
         let announced = |limit: Duration| (limit / 2).as_millis().try_into().unwrap_or(u32::MAX);
         Open {

@@ -2,7 +2,7 @@
 
 use bytes::{Buf, Bytes};
 use ferrymq_codec::Encode;
-use ferrymq_codec::frame::{HEADER_SIZE, Transfer};
+use ferrymq_codec::frame::{HEADER_SIZE, Tag, Transfer};
 
 use super::{Connection, Handled, Violation, find_link, find_session};
 use crate::id::{is_within, precedes};
@@ -82,6 +82,17 @@ impl<T> Connection<T> {
     /// Unless [`can_send`](Self::can_send).
     #[inline]
     pub fn send(&mut self, id: LinkId, message: Outgoing<'_, T>) {
+        self.send_tagged(id, None, message);
+    }
+
+    /// [`send`](Self::send) with `number`, in eight big-endian bytes, as the delivery tag.
+    #[inline]
+    pub fn send_numbered(&mut self, id: LinkId, number: u64, message: Outgoing<'_, T>) {
+        self.send_tagged(id, Tag::new(&number.to_be_bytes()).ok(), message);
+    }
+
+    #[inline]
+    fn send_tagged(&mut self, id: LinkId, tag: Option<Tag>, message: Outgoing<'_, T>) {
         assert!(self.can_send(id), "the link cannot send");
         let frame_size = self.transfer_frame_size();
         let link = &mut self.links[id.index as usize];
@@ -92,7 +103,7 @@ impl<T> Connection<T> {
         let mut transfer = Transfer {
             handle: link.handle,
             delivery_id: Some(delivery_id),
-            tag: Some(delivery_id.into()),
+            tag: tag.or_else(|| Some(delivery_id.into())),
             message_format: Some(0),
             settled: Some(message.token.is_none()),
             state: message.state,

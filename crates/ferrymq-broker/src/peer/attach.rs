@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use ferrymq_amqp::LinkId;
 use ferrymq_amqp::types::definitions::{AmqpError, Role, SenderSettleMode};
 use ferrymq_amqp::types::messaging::{
     DistributionMode, Modified, Outcome, Source, TargetArchetype, TerminusDurability,
@@ -11,12 +10,14 @@ use ferrymq_amqp::types::messaging::{
 use ferrymq_amqp::types::performatives::Attach;
 use ferrymq_amqp::types::primitives::{Array, Symbol};
 use ferrymq_amqp::types::transaction::TxnCapability;
+use ferrymq_amqp::{LinkId, resumption};
 use ferrymq_jms::link::{
     self, Consume, ConsumerLink, ProducerLink, Subscription, SubscriptionName, has_capability,
 };
 use ferrymq_selector::Selector;
 
 use super::consumer::{Consumer, Terms};
+use super::login::uuid_in;
 use super::producer::Producer;
 use super::temporary::Temporary;
 use super::transaction::Coordinator;
@@ -99,7 +100,9 @@ impl Peer {
             }
             target.dynamic_node_properties.take_if(|_| !target.dynamic);
         }
-        Ok((LinkRole::Producer(Producer::new(destination, can_reject, &self.hub)?), temporary))
+        let producer_id = uuid_in(attach.properties.as_ref(), resumption::PRODUCER_ID);
+        let producer = Producer::new(destination, producer_id, can_reject, &self.hub)?;
+        Ok((LinkRole::Producer(producer), temporary))
     }
 
     /// Turns the request into our reply.

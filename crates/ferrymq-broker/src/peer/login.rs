@@ -8,7 +8,7 @@ use std::time::Duration;
 use ferrymq_amqp::types::definitions::{AmqpError, Error, Fields};
 use ferrymq_amqp::types::performatives::Open;
 use ferrymq_amqp::types::primitives::{Array, Symbol, Value};
-use ferrymq_amqp::{Config, Credentials, Mechanism};
+use ferrymq_amqp::{Config, Credentials, Mechanism, resumption};
 use ferrymq_jms::link;
 use secrecy::ExposeSecret;
 use subtle::ConstantTimeEq;
@@ -46,6 +46,13 @@ fn property<'a>(open: &'a Open, name: &str) -> Option<&'a Value> {
     open.properties.as_ref()?.get(&Symbol::from(name))
 }
 
+pub(super) fn uuid_in(properties: Option<&Fields>, name: &str) -> Option<[u8; 16]> {
+    match properties?.get(name)? {
+        Value::Uuid(id) => Some(*id.as_inner()),
+        _ => None,
+    }
+}
+
 fn on_clash(open: &Open) -> OnClash {
     if !link::has_capability(&open.desired_capabilities, link::SOLE_CONNECTION) {
         OnClash::Share
@@ -74,7 +81,8 @@ impl Peer {
     pub(super) fn handle_open(&mut self, open: &Open) {
         let client_id = Arc::from(open.container_id.as_str());
         let on_clash = on_clash(open);
-        let claim = self.hub.client_ids.lock().claim(&client_id, self.id, on_clash);
+        let lineage = uuid_in(open.properties.as_ref(), resumption::CONNECTION_ID);
+        let claim = self.hub.client_ids.lock().claim(&client_id, self.id, on_clash, lineage);
         self.is_qpid_jms = property(open, link::PRODUCT) == Some(&QPID_JMS.into());
 
         let mut properties = Fields::new();

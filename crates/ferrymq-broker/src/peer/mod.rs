@@ -143,6 +143,8 @@ impl Peer {
             self.flush();
             let has_more = has_resumed || !self.is_paused && self.amqp.has_events();
             if !has_more && self.work.is_empty() {
+                // A successor need not wait for a dead client to answer the close.
+                self.eviction.take_if(|_| !self.is_paused && self.pending.is_empty());
                 self.hub.memory.report_pressure();
                 return;
             }
@@ -188,9 +190,11 @@ impl Peer {
         };
         let may_return = scope == Scope::Link && !closed && cause.is_clean();
         let subscription = match link.role {
-            LinkRole::Producer(_) => {
-                if let Cause::Local(Some(error)) = cause {
-                    self.fail_transactions_beside(id, error);
+            LinkRole::Producer(producer) => {
+                match (cause, producer.id) {
+                    (Cause::Local(Some(error)), _) => self.fail_transactions_beside(id, error),
+                    (Cause::Peer(None), Some(producer)) => self.forget_producer(producer),
+                    _ => {}
                 }
                 None
             }

@@ -11,7 +11,7 @@ use ferrymq_amqp::{Delivery, LinkId, Receipt};
 use ferrymq_codec::DecodeError;
 use ferrymq_jms::link::DELIVERY_TAG;
 use ferrymq_jms::{DUPLICATE_ID, Destination, EncodedMessage};
-
+use ferrymq_store::Batch;
 use tokio::time::Instant;
 
 use super::work::{Answer, Send};
@@ -24,6 +24,7 @@ use crate::hub::Hub;
 use crate::mailbox::Signal;
 use crate::message::{Message, property_key};
 use crate::registry::{Refusal, Route, Targets, refusal};
+use crate::resends::{ProducerId, Stamp};
 
 /// Enough to keep a fast producer busy during a sync.
 const MAX_CREDIT: u64 = 4096;
@@ -37,6 +38,8 @@ const DISK_RETRY: Duration = Duration::from_millis(250);
 
 #[derive(Debug)]
 pub(super) struct Producer {
+    /// Given by a client that sends unconfirmed messages again.
+    pub id: Option<ProducerId>,
     is_anonymous: bool,
     /// Whether the peer understands the rejected outcome.
     can_reject: bool,
@@ -57,6 +60,7 @@ pub(super) struct Producer {
 impl Producer {
     pub fn new(
         destination: Option<Destination>,
+        id: Option<ProducerId>,
         can_reject: bool,
         hub: &Hub,
     ) -> Result<Self, Refusal> {
@@ -64,6 +68,7 @@ impl Producer {
             destination.as_ref().map(|destination| look_up(destination, hub)).transpose()?;
         let limited = route.as_ref().map(|(route, _)| route.unfiltered.clone());
         Ok(Self {
+            id,
             is_anonymous: destination.is_none(),
             can_reject,
             has_sent_plainly: false,
@@ -109,7 +114,7 @@ impl Producer {
         if targets.has_limits {
             self.limited = Some(targets.clone());
         }
-        Ok(Send { message, targets, duplicate_id, stored: None, spilled: None })
+        Ok(Send { message, targets, duplicate_id, stamp: None, stored: None, spilled: None })
     }
 
     /// How many more messages it may send. If none, `signal` is sent when that may have changed.
@@ -221,6 +226,10 @@ impl Peer {
                 refusal.info.get_or_insert_default().insert(DELIVERY_TAG.into(), tag);
             }
         }
+        let stamp = producer.id.and_then(|producer| {
+            let sequence = u64::from_be_bytes(self.amqp.delivery_tag(id).try_into().ok()?);
+            Some(Stamp { producer, sequence })
+        });
         match (delivery.state.as_deref(), send) {
             (Some(DeliveryState::TransactionalState(state)), send) => {
                 let must_queue = producer.has_sent_plainly;
@@ -236,10 +245,25 @@ impl Peer {
             }
             (_, Ok(send)) => {
                 producer.has_sent_plainly = true;
-                self.work.add_send(send);
+                self.work.add_send(Send { stamp, ..send });
+                self.work.answers.push((receipt, Answer::Accepted));
+            }
+            // The original may be the very message that has filled the queue.
+            (_, Err(_)) if stamp.is_some_and(|stamp| self.hub.resends.lock().has_seen(stamp)) => {
+                self.work.needs_sync = true;
                 self.work.answers.push((receipt, Answer::Accepted));
             }
             (_, Err(refusal)) => self.reject(id, receipt, can_reject, *refusal),
+        }
+    }
+
+    /// A producer that its client has closed sends nothing again.
+    pub(super) fn forget_producer(&mut self, id: ProducerId) {
+        self.submit_work();
+        let (mut resends, mut batch) = (self.hub.resends.lock(), Batch::default());
+        resends.forget(id, &mut batch);
+        if !batch.is_empty() {
+            self.hub.store.submit(batch);
         }
     }
 

@@ -9,6 +9,7 @@ use ferrymq_amqp::types::messaging::{Accepted, DeliveryState, Rejected};
 use ferrymq_amqp::types::performatives::Attach;
 use ferrymq_amqp::{LinkId, Receipt, error};
 use ferrymq_store::{Attempts, Batch, Commit, MessageId, QueueId, StoreError};
+use smallvec::SmallVec;
 
 use super::Peer;
 use super::settlements::Settlements;
@@ -17,6 +18,7 @@ use crate::hub::Hub;
 use crate::message::Message;
 use crate::queue::{Arrival, Location, Queue, Settlement, Verdict};
 use crate::registry::Targets;
+use crate::resends::{Resends, Stamp};
 
 /// A message that has been routed, and has room reserved in its queues.
 #[derive(Debug)]
@@ -24,6 +26,7 @@ pub(super) struct Send {
     pub message: Arc<Message>,
     pub targets: Arc<Targets>,
     pub duplicate_id: Option<Box<DuplicateId>>,
+    pub stamp: Option<Stamp>,
     pub stored: Option<Location>,
     pub spilled: Option<Location>,
 }
@@ -94,11 +97,53 @@ impl Work {
             && !self.needs_sync
     }
 
+    /// Drops the sends that have come before, and notes the others in `batch`.
+    fn drop_resends(&mut self, resends: &mut Resends, batch: &mut Batch) {
+        let producer_of = |send: &Send| send.stamp.map(|stamp| stamp.producer);
+        let mut repeated = Vec::new();
+        // Those of whom the store gets a message.
+        let mut producers = SmallVec::<[_; 4]>::new();
+        let mut position = 0;
+        for run in self.sends.chunk_by(|a, b| producer_of(a) == producer_of(b)) {
+            if let Some(producer) = producer_of(&run[0]) {
+                let history = resends.history(producer, batch);
+                let mut must_store = false;
+                for (send, position) in run.iter().zip(position..) {
+                    if send.stamp.is_none_or(|stamp| history.insert(stamp.sequence)) {
+                        must_store |= !send.queues().0.is_empty();
+                    } else {
+                        send.abandon();
+                        self.needs_sync |= send.message.durable;
+                        repeated.push(position);
+                    }
+                }
+                producers.extend(must_store.then_some(producer));
+            }
+            position += run.len();
+        }
+        producers.sort_unstable();
+        producers.dedup();
+        for producer in producers {
+            resends.history(producer, batch).store(producer, batch);
+        }
+        if !repeated.is_empty() {
+            let mut positions = 0..;
+            self.sends.retain(|_| {
+                positions.next().is_some_and(|position| repeated.binary_search(&position).is_err())
+            });
+        }
+    }
+
     /// Hands the store its part, if it has one.
     fn commit(&mut self, hub: &Hub) -> Option<Commit> {
         let mut batch = Batch::default();
-        // Held until the batch is handed over. Whoever then finds an id here knows that a later
-        // sync covers the original.
+        // Both are held until the batch is handed over. Whoever then finds an id or a number there
+        // knows that a later sync covers the original.
+        let is_stamped = self.sends.iter().any(|send| send.stamp.is_some());
+        let mut resends = is_stamped.then(|| hub.resends.lock());
+        if let Some(resends) = &mut resends {
+            self.drop_resends(resends, &mut batch);
+        }
         let mut duplicates = None;
         self.sends.retain(|send| {
             let Some(id) = &send.duplicate_id else { return true };

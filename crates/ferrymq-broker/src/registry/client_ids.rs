@@ -19,6 +19,9 @@ pub(crate) enum OnClash {
 /// Tells a connection to close. Its successor waits until this is dropped.
 pub(crate) type Eviction = mpsc::Sender<()>;
 
+/// What a client's connection has in common with the one that it has lost.
+pub(crate) type Lineage = [u8; 16];
+
 /// The use of an id.
 #[derive(Debug, Default)]
 pub(crate) struct Claim {
@@ -34,15 +37,25 @@ pub(crate) struct ClientIds(HashMap<Arc<str>, Holders>);
 #[derive(Debug, Default)]
 struct Holders {
     on_clash: OnClash,
+    lineage: Option<Lineage>,
     connections: HashMap<u64, oneshot::Sender<Eviction>>,
 }
 
 impl ClientIds {
     /// `None` if the id is taken. The wish of those who have it counts before that of a newcomer.
-    pub fn claim(&mut self, id: &Arc<str>, connection: u64, on_clash: OnClash) -> Option<Claim> {
+    pub fn claim(
+        &mut self,
+        id: &Arc<str>,
+        connection: u64,
+        on_clash: OnClash,
+        lineage: Option<Lineage>,
+    ) -> Option<Claim> {
         let holders = self.0.entry(id.clone()).or_default();
         let rule = match holders.on_clash {
             _ if holders.connections.is_empty() => OnClash::Share,
+            OnClash::RefuseNew if lineage.is_some() && lineage == holders.lineage => {
+                OnClash::CloseOld
+            }
             OnClash::Share => on_clash,
             theirs => theirs,
         };
@@ -58,9 +71,10 @@ impl ClientIds {
             predecessors
         });
         let (holder, eviction) = oneshot::channel();
-        holders.on_clash = on_clash;
+        (holders.on_clash, holders.lineage) = (on_clash, lineage);
         holders.connections.insert(connection, holder);
-        Some(Claim { eviction: (on_clash != OnClash::RefuseNew).then_some(eviction), predecessors })
+        let gives_way = on_clash != OnClash::RefuseNew || lineage.is_some();
+        Some(Claim { eviction: gives_way.then_some(eviction), predecessors })
     }
 
     pub fn release(&mut self, id: &str, connection: u64) {
