@@ -3,16 +3,14 @@
 use std::fmt;
 use std::sync::Arc;
 
-use ferrymq_amqp::Transport;
 use ferrymq_jms::link::{ConsumerLink, ProducerLink, SubscriptionName};
-use tokio::time::Instant;
 
 use crate::driver::Driver;
 use crate::handle::{ConnectionHandle, LinkHandle, Shared};
 use crate::state::{Purpose, State};
 use crate::{
-    BrowserBuilder, ConnectionFactory, ConsumerBuilder, Destination, DestinationKind, Producer,
-    Requester, Result, Session, SessionMode,
+    BrowserBuilder, ConnectionEvents, ConnectionFactory, ConsumerBuilder, Destination,
+    DestinationKind, Producer, Requester, Result, Session, SessionMode,
 };
 
 /// A connection to a broker. Clones share it.
@@ -40,13 +38,9 @@ pub struct BrokerInfo {
 }
 
 impl Connection {
-    pub(crate) async fn open(
-        settings: ConnectionFactory,
-        transport: Transport,
-        deadline: Instant,
-    ) -> Result<Self> {
-        let shared = Arc::new(Shared::new(State::new(settings, deadline)));
-        tokio::spawn(Driver::new(shared.clone(), transport));
+    pub(crate) async fn open(settings: ConnectionFactory) -> Result<Self> {
+        let shared = Arc::new(Shared::new(State::new(settings)));
+        tokio::spawn(Driver::new(shared.clone()));
         let connection = Self { handle: Arc::new(ConnectionHandle { shared }) };
         connection.shared().wait(State::poll_opened).await?;
         Ok(connection)
@@ -83,13 +77,13 @@ impl Connection {
     }
 
     /// Creates a queue that only this connection can consume from. It lasts until it is
-    /// [deleted](Self::delete_temporary) or the connection ends.
+    /// [deleted](Self::delete_temporary) or the connection ends or is interrupted.
     pub async fn temporary_queue(&self) -> Result<Destination> {
         self.lasting_temporary(DestinationKind::Queue).await
     }
 
     /// Creates a topic that only this connection can subscribe to. It lasts until it is
-    /// [deleted](Self::delete_temporary) or the connection ends.
+    /// [deleted](Self::delete_temporary) or the connection ends or is interrupted.
     pub async fn temporary_topic(&self) -> Result<Destination> {
         self.lasting_temporary(DestinationKind::Topic).await
     }
@@ -130,7 +124,17 @@ impl Connection {
         self.shared().with(|state| state.broker.info.clone())
     }
 
-    /// Waits for the connection to end: `Ok` after [`close`](Self::close), or else the reason.
+    /// Whether a broker has the connection open now, as far as the client knows.
+    pub fn is_connected(&self) -> bool {
+        self.shared().with(|state| state.is_online() && !state.has_ended())
+    }
+
+    /// The interruptions and restorations from now on.
+    pub fn events(&self) -> ConnectionEvents {
+        self.shared().with(State::events)
+    }
+
+    /// Waits for the connection to end for good: `Ok` after [`close`](Self::close), or else the reason.
     /// This is JMS' exception listener.
     pub async fn closed(&self) -> Result<()> {
         // This wait is long and often cancelled, so it uses a primitive that forgets its waiters.
@@ -141,8 +145,9 @@ impl Connection {
     /// Closes every session as [`Session::close`] does, and then the connection. Closing a
     /// connection that has ended does nothing.
     ///
-    /// `Ok` from an open connection means that the broker has had every acknowledgement. An error
-    /// may also be that of a pipelined send which nobody waited for.
+    /// `Ok` from an open connection means that the broker has had every acknowledgement since the
+    /// last interruption. During one, the result is [`Connection`](crate::ErrorKind::Connection). An
+    /// error may also be that of a pipelined send which nobody waited for.
     pub async fn close(&self) -> Result<()> {
         let was_live = self.shared().with(State::close);
         let closed = self.shared().wait(State::poll_closed).await;

@@ -74,6 +74,11 @@ impl Consumer {
         self.link.close().await
     }
 
+    /// Whether a later receive may still succeed.
+    pub(crate) fn is_usable(&self) -> bool {
+        self.link.shared().with(|state| state.is_usable(self.link.key))
+    }
+
     #[inline]
     fn poll_receive(&self, context: &mut Context<'_>) -> Poll<Result<Received>> {
         let key = self.link.key;
@@ -109,7 +114,7 @@ impl Stream for Consumer {
             Ok(received) => Some(Ok(received)),
             Err(error) => {
                 // A lost transaction is an error that leaves the consumer open.
-                self.has_ended = !self.link.shared().with(|state| state.is_usable(self.link.key));
+                self.has_ended = !self.is_usable();
                 (error.kind() != ErrorKind::Closed).then_some(Err(error))
             }
         })

@@ -46,6 +46,12 @@ impl Received {
         self.decide(Verdict::Rejected(reason))
     }
 
+    /// A new `process` span, for the work on this message. With the feature `traceparent`, it
+    /// continues the sender's trace.
+    pub fn span(&self) -> tracing::Span {
+        crate::trace::process(&self.message)
+    }
+
     /// The message alone.
     pub fn into_message(self) -> ReceivedMessage {
         self.message

@@ -11,6 +11,9 @@ use crate::{
 
 /// Sends one request at a time and waits for its reply, on a temporary queue that lasts as long as
 /// the requester. Responders answer with [`Producer::reply`].
+///
+/// An interruption of the connection takes the queue with it. The request under way then fails, and
+/// the next one has a new queue.
 pub struct Requester {
     producer: Producer,
     consumer: Consumer,
@@ -21,8 +24,7 @@ pub struct Requester {
 impl Requester {
     pub(crate) async fn new(connection: &Connection, destination: Destination) -> Result<Self> {
         let producer = connection.producer(destination).await?;
-        let (replies, reply_queue) = connection.temporary(DestinationKind::Queue).await?;
-        let consumer = connection.consumer(replies).prefetch(16).await?;
+        let (consumer, reply_queue) = open_reply_queue(connection).await?;
         Ok(Self { producer, consumer, reply_queue })
     }
 
@@ -46,9 +48,8 @@ impl Requester {
         request: impl IntoMessage<'_>,
         limit: Duration,
     ) -> Result<ReceivedMessage> {
-        let request =
-            request.into_message().into_owned().with_reply_to(self.consumer.destination());
-        let outcome = tokio::time::timeout(limit, self.exchange(&request)).await;
+        let exchange = self.exchange(request.into_message().into_owned());
+        let outcome = tokio::time::timeout(limit, exchange).await;
         outcome.unwrap_or_else(|_| Err(Error::timeout("no reply came", limit)))
     }
 
@@ -58,8 +59,18 @@ impl Requester {
         producer.and(consumer).and(self.reply_queue.close().await)
     }
 
-    async fn exchange(&mut self, request: &Message) -> Result<ReceivedMessage> {
-        let id = self.producer.send(request).await?.message_id();
+    async fn exchange(&mut self, request: Message) -> Result<ReceivedMessage> {
+        let (queue, producer) = (self.reply_queue.key, self.producer.link.key);
+        if self
+            .reply_queue
+            .shared()
+            .with(|state| !state.is_usable(queue) && state.is_usable(producer))
+        {
+            let connection = Connection { handle: self.reply_queue.session.connection.clone() };
+            (self.consumer, self.reply_queue) = open_reply_queue(&connection).await?;
+        }
+        let request = request.with_reply_to(self.consumer.destination());
+        let id = self.producer.send(&request).await?.message_id();
         loop {
             let reply = self.consumer.receive().await?.into_message();
             let correlation = reply.correlation_id();
@@ -71,6 +82,11 @@ impl Requester {
             }
         }
     }
+}
+
+async fn open_reply_queue(connection: &Connection) -> Result<(Consumer, LinkHandle)> {
+    let (replies, link) = connection.temporary(DestinationKind::Queue).await?;
+    Ok((connection.consumer(replies).prefetch(16).await?, link))
 }
 
 impl fmt::Debug for Requester {

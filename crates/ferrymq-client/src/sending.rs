@@ -8,6 +8,7 @@ use std::time::{Duration, SystemTime};
 use bytes::Bytes;
 use ferrymq_jms::SendHeaders;
 use futures_util::future::BoxFuture;
+use tracing::{Instrument, Span};
 
 use crate::state::State;
 use crate::{
@@ -147,7 +148,17 @@ impl<'a> Sending<'a> {
     /// later, or drop it and call [`Producer::flush`].
     ///
     /// Cancel safety: if this is cancelled, nothing was sent.
-    pub async fn pipelined(self) -> Result<Confirmation> {
+    pub async fn pipelined(mut self) -> Result<Confirmation> {
+        let span = self.span();
+        self.begin().instrument(span).await
+    }
+
+    #[inline]
+    fn span(&mut self) -> Span {
+        crate::trace::send(self.destination.or(self.producer.destination()), &mut self.message)
+    }
+
+    async fn begin(&self) -> Result<Confirmation> {
         let (link, destination) = (&self.producer.link, self.destination()?);
         let mut attempt = |state: &mut State, waker: &_| {
             state.poll_send(link.key, &self.message, destination, &self.options, waker)
@@ -188,7 +199,8 @@ impl<'a> IntoFuture for Sending<'a> {
     type Output = Result<Sent>;
     type IntoFuture = BoxFuture<'a, Result<Sent>>;
 
-    fn into_future(self) -> Self::IntoFuture {
-        Box::pin(async move { self.pipelined().await?.await })
+    fn into_future(mut self) -> Self::IntoFuture {
+        let span = self.span();
+        Box::pin(async move { self.begin().await?.await }.instrument(span))
     }
 }

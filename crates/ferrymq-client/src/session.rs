@@ -42,9 +42,14 @@ impl Session {
         connection: Arc<ConnectionHandle>,
         mode: SessionMode,
     ) -> Result<Self> {
-        let key = connection.shared.with(|state| state.begin(mode))?;
+        let (key, limit) =
+            connection.shared.with(|state| (state.begin(mode), state.settings.request_timeout));
+        let key = key?;
         let handle = Arc::new(SessionHandle { connection, key });
-        handle.shared().wait(|state, waker| state.poll_begun(key, waker)).await?;
+        // A transacted session takes several requests, and an interruption may come between them.
+        let begun = handle.shared().wait(|state, waker| state.poll_begun(key, waker));
+        let begun = tokio::time::timeout(limit, begun).await;
+        begun.map_err(|_| Error::timeout("the broker did not begin the session", limit))??;
         Ok(Self { handle, mode })
     }
 
@@ -81,7 +86,8 @@ impl Session {
     /// Acknowledges every message that the session has handed over. A transacted session ignores it.
     ///
     /// AMQP does not confirm acknowledgements; a successful [`close`](Self::close) shows that they
-    /// arrived. It fails if the broker has taken a message back by closing its consumer.
+    /// arrived. It fails if the broker has taken a message back, by closing its consumer or in an
+    /// interruption. After an interruption it acknowledges none, and all are delivered again.
     pub fn acknowledge(&self) -> Result<()> {
         self.handle.shared().with(|state| state.acknowledge_all(self.handle.key))
     }

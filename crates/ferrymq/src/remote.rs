@@ -15,7 +15,10 @@ pub struct Remote {
 
 impl Remote {
     pub async fn connect(&self, client_id: Option<&str>) -> Result<Connection> {
+        // A command ends when its broker goes, unless it was given others to turn to.
+        let has_others = self.url.trim_start().starts_with("failover:");
         let factory = ConnectionFactory::new(&self.url)?;
+        let factory = if has_others { factory } else { factory.with_failover(false) };
         let factory = client_id.into_iter().fold(factory, ConnectionFactory::with_client_id);
         Ok(factory.connect().await?)
     }

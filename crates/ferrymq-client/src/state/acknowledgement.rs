@@ -1,6 +1,6 @@
 //! What becomes of a message once the application has it, in each session mode.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use ferrymq_amqp::Receipt;
@@ -35,6 +35,8 @@ pub(crate) enum Verdict<'a> {
 pub(super) struct Unacknowledged {
     /// In client and individual mode.
     messages: BTreeMap<Ticket, (LinkKey, Receipt)>,
+    /// Those that went back to the broker in an interruption, until the application is told.
+    stale: BTreeSet<Ticket>,
     next_ticket: Ticket,
     /// Tickets below this one were issued before the last recovery.
     recovered: Ticket,
@@ -51,10 +53,19 @@ pub(super) fn failed(undeliverable_here: bool) -> DeliveryState {
     })
 }
 
+fn stale() -> Error {
+    Error::illegal_state("the consumer was interrupted, and the broker has taken the message back")
+}
+
 impl State {
     pub fn acknowledge_all(&mut self, key: SessionKey) -> Result<()> {
         self.sessions[key].life.check("session")?;
         self.acknowledge_batch(key);
+        if !self.sessions[key].unacknowledged.stale.is_empty() {
+            // All or none, since a caller who undoes its work on an error counts on getting it again.
+            self.fail_unacknowledged(key);
+            return Err(stale());
+        }
         let messages = std::mem::take(&mut self.sessions[key].unacknowledged.messages);
         let mut outcome = Ok(());
         for (link, receipt) in messages.into_values() {
@@ -80,6 +91,7 @@ impl State {
         };
         match session.unacknowledged.messages.remove(&ticket) {
             Some((link, receipt)) => self.settle_held(link, receipt, &state),
+            None if session.unacknowledged.stale.remove(&ticket) => Err(stale()),
             None if ticket < session.unacknowledged.recovered => Err(Error::illegal_state(
                 "the session has recovered since the message was received",
             )),
@@ -142,10 +154,25 @@ impl State {
     pub(super) fn fail_unacknowledged(&mut self, key: SessionKey) {
         let unacknowledged = &mut self.sessions[key].unacknowledged;
         unacknowledged.recovered = unacknowledged.next_ticket;
+        unacknowledged.stale.clear();
         for (link, receipt) in std::mem::take(&mut unacknowledged.messages).into_values() {
             // If its consumer is gone, so is the message.
             let _ = self.settle_held(link, receipt, &failed(false));
         }
+    }
+
+    /// The broker has taken back what the link had handed over.
+    pub(super) fn void_held(&mut self, key: LinkKey, error: &Error) {
+        let link = &mut self.links[key];
+        if std::mem::take(&mut link.inbox.held) == 0 {
+            return;
+        }
+        let session = &mut self.sessions[link.session];
+        session.transaction.doom(error);
+        let Unacknowledged { messages, stale, batch, .. } = &mut session.unacknowledged;
+        batch.retain(|(link, _)| *link != key);
+        stale
+            .extend(messages.extract_if(.., |_, (link, _)| *link == key).map(|(ticket, _)| ticket));
     }
 
     /// Notes that the link holds `count` messages fewer.

@@ -1,5 +1,6 @@
 //! What the two ends tell each other in their open frames.
 
+use ferrymq_amqp::resumption::CONNECTION_ID;
 use ferrymq_amqp::types::definitions::Fields;
 use ferrymq_amqp::types::performatives::{Attach, Open};
 use ferrymq_amqp::types::primitives::{Array, Symbol, Value};
@@ -7,8 +8,10 @@ use ferrymq_codec::Encode;
 use ferrymq_codec::frame::Control;
 use ferrymq_jms::Dialect;
 use ferrymq_jms::link::{self, Consume, has_capability};
+use uuid::Uuid;
 
-use crate::{BrokerInfo, ConnectionFactory, Error, ErrorKind, Result};
+use crate::hosts::Host;
+use crate::{BrokerInfo, Error, ErrorKind, Result};
 
 /// The frame header, and the fields that the engine fills in.
 const ATTACH_OVERHEAD: usize = 32;
@@ -18,6 +21,12 @@ const ATTACH_OVERHEAD: usize = 32;
 pub(crate) struct Broker {
     pub info: BrokerInfo,
     pub(super) dialect: Dialect,
+    /// It knows a resend by its producer and number, and a connection by its lineage.
+    pub(super) is_ferrymq: bool,
+    /// It knows a resend by its duplicate id.
+    pub(super) is_artemis: bool,
+    /// The brokers that it names to fail over to.
+    pub(super) alternatives: Vec<Host>,
     capabilities: Option<Array<Symbol>>,
     max_frame_size: usize,
 }
@@ -33,7 +42,14 @@ impl Broker {
             Value::String(text) => Some(text.clone()),
             _ => None,
         };
+        let product = text(link::PRODUCT).unwrap_or_default();
         Some(Self {
+            is_ferrymq: product == "ferrymq",
+            is_artemis: product.ends_with("artemis"),
+            alternatives: properties
+                .get(link::FAILOVER_SERVER_LIST)
+                .map(Host::listed)
+                .unwrap_or_default(),
             info: BrokerInfo {
                 container_id: open.container_id,
                 product: text(link::PRODUCT),
@@ -56,7 +72,7 @@ impl Broker {
         // Artemis joins its no-local test on with a bare AND, which would bind tighter than an OR.
         // Other selectors keep their text, since it is part of a durable subscription's identity.
         if consume.no_local
-            && self.info.product.as_deref().is_some_and(|product| product.ends_with("artemis"))
+            && self.is_artemis
             && let Some(selector) = &mut consume.selector
             && selector
                 .split(|c: char| !c.is_alphabetic())
@@ -85,8 +101,8 @@ impl Broker {
     }
 }
 
-pub(super) fn introduce(settings: &ConnectionFactory, open: &mut Open) {
-    open.hostname = Some(settings.virtual_host().to_owned());
+pub(super) fn introduce(virtual_host: &str, lineage: Option<Uuid>, open: &mut Open) {
+    open.hostname = Some(virtual_host.to_owned());
     open.desired_capabilities = Some(Array(link::CONNECTION_CAPABILITIES.map(Symbol::from).into()));
     let properties = [
         (link::PRODUCT, env!("CARGO_PKG_NAME")),
@@ -94,5 +110,10 @@ pub(super) fn introduce(settings: &ConnectionFactory, open: &mut Open) {
         (link::PLATFORM, std::env::consts::OS),
     ];
     let properties = properties.map(|(key, text)| (Symbol::from(key), Value::String(text.into())));
-    open.properties = Some(Fields::from_iter(properties));
+    let lineage = lineage.map(|id| uuid_field(CONNECTION_ID, id));
+    open.properties = Some(Fields::from_iter(properties.into_iter().chain(lineage)));
+}
+
+pub(super) fn uuid_field(name: &str, id: Uuid) -> (Symbol, Value) {
+    (name.into(), Value::Uuid(id.into_bytes().into()))
 }

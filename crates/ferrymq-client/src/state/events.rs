@@ -5,7 +5,7 @@ use std::time::SystemTime;
 use ferrymq_amqp::types::definitions::AmqpError;
 use ferrymq_amqp::{Event, Scope, error};
 
-use super::{Broker, Phase, State, Token};
+use super::{State, Token};
 use crate::{Error, ErrorKind};
 
 impl State {
@@ -31,7 +31,7 @@ impl State {
             for (session, cause) in ended {
                 if let Some(key) = self.session_keys.get(&session).copied() {
                     let what = "the broker ended the session";
-                    self.finish_session(key, Error::ended(what, cause, ErrorKind::Refused));
+                    self.lose_session(key, Error::ended(what, cause, ErrorKind::Refused));
                 }
             }
         }
@@ -69,15 +69,8 @@ impl State {
                 Some(&key) => self.on_begun(key),
                 None => self.engine.end(session, None),
             },
-            Event::Opened(open) => {
-                if let Some(broker) = Broker::from_open(*open) {
-                    self.broker = broker;
-                    self.life.enter(Phase::Open, &mut self.wakeups);
-                }
-            }
-            Event::Closed(cause) => {
-                self.finish(Error::disconnected(*cause, self.life.phase != Phase::Opening));
-            }
+            Event::Opened(open) => self.on_opened(*open),
+            Event::Closed(cause) => self.on_closed(*cause),
             Event::AttachRequested(link, request) => {
                 let refusal = error(AmqpError::NotAllowed, "a client accepts no links");
                 self.engine.refuse(link, *request, refusal);

@@ -8,21 +8,31 @@ use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
 use ferrymq_amqp::types::messaging::{DeliveryState, Released};
-use ferrymq_amqp::{Delivery, Receipt};
+use ferrymq_amqp::{Delivery, LinkId, Receipt};
 use ferrymq_jms::Arrival;
 use tokio::time::Instant;
 
 use super::acknowledgement::{ACCEPTED, failed};
 use super::{LinkKey, Phase, State, Ticket};
-use crate::{ReceivedMessage, Result};
+use crate::{Error, ReceivedMessage, Result};
 
 /// Artemis can miss a drain that comes just as it finishes the last. Asking again is harmless, so
 /// an unanswered one is repeated after this long, and then after twice as long each time.
 const FIRST_DRAIN_PATIENCE: Duration = Duration::from_millis(200);
 
+/// The size that messages are taken to have until one has come.
+const ASSUMED_SIZE: usize = 1 << 20;
+
 pub(super) struct Inbox {
     prefetched: VecDeque<Prefetched>,
     prefetch: u32,
+    /// The size of the prefetched messages together, and its limit.
+    bytes: usize,
+    max_bytes: usize,
+    /// Follows the messages: up at once, and down slowly.
+    typical_size: Option<usize>,
+    /// When a caller stops waiting for the link to come back.
+    patience_ends: Option<Instant>,
     /// How many messages have ever arrived.
     arrivals: u64,
     drain: Option<Drain>,
@@ -52,14 +62,21 @@ pub(crate) struct Handed {
 /// One caller's attempt to learn that the broker has nothing: a drain that brings no message.
 #[derive(Debug, Default)]
 pub(crate) struct Probe {
-    arrivals_before_drain: Option<u64>,
+    /// The link that was drained, and how many messages had arrived by then.
+    drained: Option<(LinkId, u64)>,
+    /// Set once the caller has had to wait for the link.
+    deadline: Option<Instant>,
 }
 
 impl Inbox {
-    pub fn new(prefetch: u32) -> Self {
+    pub fn new(prefetch: u32, max_bytes: usize) -> Self {
         Self {
             prefetched: VecDeque::new(),
             prefetch,
+            bytes: 0,
+            max_bytes,
+            typical_size: None,
+            patience_ends: None,
             arrivals: 0,
             drain: None,
             is_halted: false,
@@ -69,7 +86,7 @@ impl Inbox {
 
     pub fn clear(&mut self) {
         self.prefetched = VecDeque::new();
-        self.drain = None;
+        (self.bytes, self.drain, self.is_halted) = (0, None, false);
     }
 
     #[inline]
@@ -78,7 +95,15 @@ impl Inbox {
     }
 
     pub fn deadline(&self) -> Option<Instant> {
-        self.drain.as_ref().map(|drain| drain.repeat_at)
+        self.drain.iter().map(|drain| drain.repeat_at).chain(self.patience_ends).min()
+    }
+
+    /// How many more messages fit both limits. An empty inbox has room for one of any size.
+    fn room(&self) -> u32 {
+        let size = self.typical_size.unwrap_or(ASSUMED_SIZE).max(1);
+        let fitting = self.max_bytes.saturating_sub(self.bytes) / size;
+        let missing = (self.prefetch as usize).saturating_sub(self.prefetched.len());
+        fitting.min(missing).max(self.prefetched.is_empty().into()) as u32
     }
 }
 
@@ -111,15 +136,20 @@ impl State {
                 return Poll::Ready(Ok(Some(handed)));
             }
             // A drain that began before the call says nothing about the present.
-            let inbox = &self.links[key].inbox;
-            if !inbox.is_draining() {
-                if probe.arrivals_before_drain.replace(inbox.arrivals) == Some(inbox.arrivals) {
+            let link = &self.links[key];
+            if link.is_attached && !link.inbox.is_draining() {
+                let mark = (link.id, link.inbox.arrivals);
+                if probe.drained.replace(mark) == Some(mark) {
                     return Poll::Ready(Ok(None));
                 }
-                self.drain(key, inbox.prefetch.max(1));
+                // With less than the credit that is left, a message could follow the answer.
+                self.drain(key, link.inbox.room().max(self.engine.credit(link.id)));
             }
         } else if !self.is_started {
             return Poll::Ready(Ok(None));
+        }
+        if !self.links[key].is_attached {
+            self.wait_for_link(key, probe)?;
         }
         self.links[key].life.watch_alone(waker)
     }
@@ -135,12 +165,20 @@ impl State {
         let Delivery { link, receipt, payload, .. } = delivery;
         let Some(&key) = self.link_keys.get(link) else { return };
         let link = &mut self.links[key];
-        link.inbox.prefetched.push_back(Prefetched { receipt, payload, arrived_at });
-        link.inbox.arrivals += 1;
+        let inbox = &mut link.inbox;
+        let earlier = inbox.typical_size.map(|typical| typical - typical / 64);
+        inbox.typical_size = Some(payload.len().max(earlier.unwrap_or(0)));
+        inbox.bytes += payload.len();
+        inbox.prefetched.push_back(Prefetched { receipt, payload, arrived_at });
+        inbox.arrivals += 1;
         link.life.notify(&mut self.wakeups);
         if link.inbox.is_draining() {
             // A long answer is not a late one.
             link.life.deadline = Some(Instant::now() + self.settings.request_timeout);
+        }
+        if earlier.is_none() {
+            // The first credit was a guess.
+            self.replenish(key);
         }
     }
 
@@ -162,13 +200,16 @@ impl State {
     pub(super) fn replenish(&mut self, key: LinkKey) {
         let link = &self.links[key];
         let (prefetch, waiting) = (link.inbox.prefetch, link.inbox.prefetched.len() as u32);
-        if waiting.saturating_add(self.engine.credit(link.id)) <= prefetch / 2
+        let expected = waiting.saturating_add(self.engine.credit(link.id));
+        if expected <= prefetch / 2
             && prefetch > 0
             && !link.inbox.is_draining()
             && link.life.phase == Phase::Open
             && self.sessions[link.session].conclusion.is_none()
+            && let room = link.inbox.room()
+            && expected <= (waiting + room) / 2
         {
-            self.grant(key, prefetch - waiting);
+            self.grant(key, room);
         }
     }
 
@@ -186,20 +227,35 @@ impl State {
 
     /// Gives back the messages that the application has not seen, without counting an attempt.
     pub(super) fn release_prefetched(&mut self, key: LinkKey) {
+        self.links[key].inbox.bytes = 0;
         for message in self.links[key].inbox.prefetched.drain(..) {
             self.engine.settle(message.receipt, &DeliveryState::Released(Released {}));
         }
         self.wake_driver();
     }
 
-    pub(super) fn repeat_drain(&mut self, key: LinkKey, now: Instant) {
-        if let Some(link) = self.links.get_mut(key)
-            && let Some(drain) = link.inbox.drain.as_mut().filter(|drain| drain.repeat_at <= now)
-        {
+    pub(super) fn enforce_inbox_deadlines(&mut self, key: LinkKey, now: Instant) {
+        let Some(link) = self.links.get_mut(key) else { return };
+        if link.inbox.patience_ends.take_if(|end| *end <= now).is_some() {
+            link.life.notify(&mut self.wakeups);
+        }
+        if let Some(drain) = link.inbox.drain.as_mut().filter(|drain| drain.repeat_at <= now) {
             drain.patience *= 2;
             drain.repeat_at = now + drain.patience;
             self.engine.drain(link.id, self.engine.credit(link.id));
         }
+    }
+
+    /// Fails once the caller has waited too long for an interrupted link, which stays open.
+    fn wait_for_link(&mut self, key: LinkKey, probe: &mut Probe) -> Result<()> {
+        let (now, limit) = (Instant::now(), self.settings.request_timeout);
+        let deadline = *probe.deadline.get_or_insert(now + limit);
+        if deadline <= now {
+            return Err(Error::timeout("the consumer did not reach a broker", limit));
+        }
+        self.links[key].inbox.patience_ends = Some(deadline);
+        self.look_again_at(deadline);
+        Ok(())
     }
 
     fn grant(&mut self, key: LinkKey, credit: u32) {
@@ -238,6 +294,7 @@ impl State {
             let link = &mut self.links[key];
             let consume = link.purpose.consume()?;
             let Prefetched { receipt, payload, arrived_at } = link.inbox.prefetched.pop_front()?;
+            link.inbox.bytes -= payload.len();
             let destination = &consume.destination;
             let arrival = Arrival { destination, time: arrived_at, dialect: &self.broker.dialect };
             let handed = match ReceivedMessage::decode(payload, &arrival) {

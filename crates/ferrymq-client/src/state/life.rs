@@ -4,6 +4,8 @@ use std::task::{Poll, Waker};
 
 use tokio::time::Instant;
 
+use super::restoration::is_passing;
+use crate::backoff::{Backoff, Pauses};
 use crate::{Error, Result};
 
 /// How far back a task is looked for, so that thousands waiting on one producer cost linear time.
@@ -29,13 +31,23 @@ pub(super) struct Life {
     pub failure: Option<Error>,
     /// How many owners need its key to stay valid.
     pub holders: u32,
+    /// When to ask for it again, after the broker has ended it.
+    pub retry_at: Option<Instant>,
+    pub backoff: Backoff,
     watchers: Vec<Waker>,
 }
 
 impl Life {
-    pub fn new(deadline: Instant) -> Self {
-        let (phase, deadline) = (Phase::Opening, Some(deadline));
-        Self { phase, deadline, failure: None, holders: 1, watchers: Vec::new() }
+    pub fn new(deadline: Option<Instant>) -> Self {
+        Self {
+            phase: Phase::Opening,
+            deadline,
+            failure: None,
+            holders: 1,
+            retry_at: None,
+            backoff: Backoff::default(),
+            watchers: Vec::new(),
+        }
     }
 
     #[inline]
@@ -84,6 +96,33 @@ impl Life {
             }
             self.notify(wakeups);
         }
+    }
+
+    /// The broker will not answer now. Only one who waits for the opening still has a deadline.
+    pub fn interrupt(&mut self, wakeups: &mut Vec<Waker>) {
+        if self.phase != Phase::Opening {
+            self.deadline = None;
+        }
+        self.notify(wakeups);
+    }
+
+    /// Whether it has been open and is still needed.
+    pub fn is_established(&self) -> bool {
+        matches!(self.phase, Phase::Open | Phase::Closing)
+    }
+
+    pub fn may_return_after(&self, error: &Error) -> bool {
+        self.is_established() && is_passing(error)
+    }
+
+    pub fn plan_retry(&mut self, pauses: &Pauses) -> Instant {
+        *self.retry_at.insert(self.backoff.next_attempt(pauses))
+    }
+
+    /// Ends a pause that is over, and returns whether the broker may be asked for it now.
+    pub fn is_due(&mut self, now: Instant) -> bool {
+        self.retry_at.take_if(|due| *due <= now);
+        self.retry_at.is_none() && self.phase < Phase::Leaving
     }
 
     pub fn poll_opened(&mut self, what: &str, waker: &Waker) -> Poll<Result<()>> {

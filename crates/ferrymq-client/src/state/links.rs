@@ -2,11 +2,14 @@
 
 use std::task::{Poll, Waker};
 
+use ferrymq_amqp::resumption::PRODUCER_ID;
 use ferrymq_amqp::types::definitions::{AmqpError, ErrorCondition};
 use ferrymq_amqp::types::performatives::Attach;
-use ferrymq_amqp::{Cause, LinkId};
+use ferrymq_amqp::{Cause, LinkId, SessionId};
 use ferrymq_jms::link::{DELAYED_DELIVERY, SHARED_SUBSCRIPTIONS, has_capability};
+use uuid::Uuid;
 
+use super::broker::uuid_field;
 use super::inbox::Inbox;
 use super::outbox::Outbox;
 use super::{Life, LinkKey, Phase, Purpose, SessionKey, State};
@@ -14,6 +17,8 @@ use crate::{Destination, Error, ErrorKind, Result, SessionMode};
 
 pub(super) struct Link {
     pub id: LinkId,
+    /// Whether the broker has granted the link with this id.
+    pub is_attached: bool,
     pub session: SessionKey,
     pub purpose: Purpose,
     pub life: Life,
@@ -29,22 +34,32 @@ impl State {
     pub fn attach(&mut self, session: SessionKey, purpose: Purpose) -> Result<LinkKey> {
         self.sessions[session].life.check("session")?;
         self.check_purpose(&purpose)?;
-        let request = self.describe(&purpose)?;
-        let fits = self.broker.check_size(&request);
-        let attached =
-            fits.and_then(|()| Ok(self.engine.attach(self.sessions[session].id, request)?));
-        let id = attached.inspect_err(|_| {
-            purpose.subscription().into_iter().for_each(|name| self.link_names.release(name));
-        })?;
-        let prefetch = match purpose {
-            Purpose::Receive { prefetch, .. } => prefetch.unwrap_or(self.settings.prefetch),
-            Purpose::Send(_) => 0,
+        let owner = &self.sessions[session];
+        let resends = self.settings.failover.is_on && owner.mode != SessionMode::Transacted;
+        let producer = (resends && purpose.is_producer()).then(Uuid::new_v4);
+        let id = match owner.id {
+            SessionId::NONE => LinkId::NONE,
+            _ => self.request_link(session, &purpose, producer)?,
         };
-        let life = Life::new(self.request_deadline());
-        let (outbox, inbox) = (Outbox::default(), Inbox::new(prefetch));
-        let key =
-            self.links.insert(Link { id, session, purpose, life, outbox, inbox, created: None });
-        self.link_keys.insert(id, key);
+        let prefetch = match purpose {
+            Purpose::Receive { prefetch: Some(prefetch), .. } => prefetch,
+            _ => purpose.consume().map_or(0, |consume| self.settings.prefetch.of(consume)),
+        };
+        let key = self.links.vacant_key();
+        let link = Link {
+            id,
+            is_attached: false,
+            session,
+            purpose,
+            life: Life::new(Some(self.request_deadline())),
+            outbox: Outbox::new(producer),
+            inbox: Inbox::new(prefetch, self.settings.prefetch_bytes),
+            created: None,
+        };
+        self.links.insert(link);
+        if id != LinkId::NONE {
+            self.link_keys.insert(id, key);
+        }
         self.sessions[session].links.insert(key);
         Ok(key)
     }
@@ -103,6 +118,39 @@ impl State {
         self.sessions[link.session].life.check("session")
     }
 
+    /// Sends the attach.
+    pub(super) fn request_link(
+        &mut self,
+        session: SessionKey,
+        purpose: &Purpose,
+        producer: Option<Uuid>,
+    ) -> Result<LinkId> {
+        let mut request = self.describe(purpose)?;
+        if let Some(id) = producer.filter(|_| self.broker.is_ferrymq) {
+            let (name, id) = uuid_field(PRODUCER_ID, id);
+            request.properties.get_or_insert_default().insert(name, id);
+        }
+        let fits = self.broker.check_size(&request);
+        let attached =
+            fits.and_then(|()| Ok(self.engine.attach(self.sessions[session].id, request)?));
+        attached.inspect_err(|_| {
+            purpose.subscription().into_iter().for_each(|name| self.link_names.release(name));
+        })
+    }
+
+    /// Parts the link from the engine's, with all that had come on that.
+    pub(super) fn unlink(&mut self, key: LinkKey) {
+        let link = &mut self.links[key];
+        link.is_attached = false;
+        link.inbox.clear();
+        let id = std::mem::replace(&mut link.id, LinkId::NONE);
+        if self.link_keys.remove(id).is_some()
+            && let Some(subscription) = link.purpose.subscription()
+        {
+            self.link_names.release(subscription);
+        }
+    }
+
     pub(super) fn on_attached(&mut self, key: LinkKey, reply: &Attach) {
         let link = &mut self.links[key];
         let has_terminus = match link.purpose {
@@ -110,7 +158,7 @@ impl State {
             Purpose::Receive { .. } => reply.source.is_some(),
         };
         // Without one, a detach with the reason follows.
-        if !has_terminus || link.life.phase != Phase::Opening {
+        if !has_terminus || link.life.phase >= Phase::Leaving {
             return;
         }
         let offers =
@@ -132,8 +180,12 @@ impl State {
         if let Purpose::Send(description) = &link.purpose {
             link.created = description.created(reply);
         }
+        (link.is_attached, link.life.deadline) = (true, None);
+        link.life.backoff.note_success();
         link.life.enter(Phase::Open, &mut self.wakeups);
+        link.life.notify(&mut self.wakeups);
         self.replenish(key);
+        self.resend(key);
     }
 
     pub(super) fn on_detached(&mut self, key: LinkKey, cause: Cause) {
@@ -151,7 +203,7 @@ impl State {
             _ => ("closed", ErrorKind::Refused),
         };
         let what = format_args!("the broker {verb} {}", link.purpose);
-        self.finish_link(key, Error::ended(what, cause, fallback));
+        self.lose_link(key, Error::ended(what, cause, fallback));
     }
 
     /// Takes the steps of a close that nothing holds up any more.
@@ -166,6 +218,10 @@ impl State {
                 self.release_prefetched(key);
             }
             return;
+        }
+        if link.id == LinkId::NONE {
+            let is_consumer = matches!(link.purpose, Purpose::Receive { .. });
+            return self.finish_link(key, self.unheard().filter(|_| is_consumer));
         }
         self.detach(key);
         let deadline = self.request_deadline();
@@ -188,15 +244,10 @@ impl State {
         }
         link.life.failure = link.life.failure.take().or(failure);
         link.life.enter(Phase::Closed, &mut self.wakeups);
-        link.inbox.clear();
-        self.link_keys.remove(link.id);
-        if let Some(subscription) = link.purpose.subscription() {
-            self.link_names.release(subscription);
-        }
+        let (session, error) = (link.session, link.life.why_not_live(link.purpose.noun()));
+        self.unlink(key);
         self.departing.remove(&key);
         self.blocked.retain(|blocked| *blocked != key);
-
-        let (session, error) = (link.session, link.life.why_not_live(link.purpose.noun()));
         self.fail_sends(key, &error);
         self.lose_link_of_transaction(key, error);
         self.forget_link(key);

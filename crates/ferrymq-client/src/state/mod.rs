@@ -8,6 +8,7 @@ mod acknowledgement;
 mod broker;
 mod conclusion;
 mod deadlines;
+mod dialing;
 mod events;
 mod inbox;
 mod life;
@@ -15,6 +16,8 @@ mod links;
 mod message_id;
 mod outbox;
 mod purpose;
+mod resending;
+mod restoration;
 mod sessions;
 mod temporary;
 mod transaction;
@@ -22,7 +25,7 @@ mod transaction;
 use std::collections::{BTreeSet, HashMap};
 use std::task::{Poll, Waker};
 
-use ferrymq_amqp::{Config, LinkMap, SessionId};
+use ferrymq_amqp::{LinkMap, SessionId};
 use ferrymq_jms::link::LinkNames;
 use slab::Slab;
 use tokio::time::Instant;
@@ -31,6 +34,8 @@ use uuid::Uuid;
 pub(crate) use self::acknowledgement::{Ticket, Verdict};
 use self::broker::Broker;
 pub(crate) use self::conclusion::Goal;
+use self::dialing::Dialing;
+pub(crate) use self::dialing::Stage;
 pub(crate) use self::inbox::{Handed, Probe};
 use self::life::{Life, Phase};
 use self::links::Link;
@@ -58,6 +63,7 @@ pub(crate) struct State {
     pub settings: ConnectionFactory,
     pub broker: Broker,
     life: Life,
+    dialing: Dialing,
     is_started: bool,
     sessions: Slab<Session>,
     links: Slab<Link>,
@@ -84,25 +90,14 @@ pub(crate) struct State {
 }
 
 impl State {
-    pub fn new(settings: ConnectionFactory, deadline: Instant) -> Self {
-        let id = Uuid::new_v4();
-        let config = Config {
-            idle_timeout: Some(settings.idle_timeout).filter(|limit| !limit.is_zero()),
-            // Our own deadline covers these two, and comes first.
-            handshake_timeout: settings.connect_timeout * 2,
-            open_timeout: settings.connect_timeout * 2,
-            close_timeout: settings.request_timeout,
-            ..Config::new(settings.client_id.clone().unwrap_or_else(|| format!("ID:{id}")))
-        };
-        let credentials = settings.credentials().clone();
-        let mut engine =
-            ferrymq_amqp::Connection::client(config, credentials, Instant::now().into_std());
-        engine.open(|open| broker::introduce(&settings, open));
-        Self {
-            engine,
+    pub fn new(settings: ConnectionFactory) -> Self {
+        let dialing = Dialing::new(&settings);
+        let mut state = Self {
+            engine: dialing.new_engine(&settings),
+            dialing,
             settings,
             broker: Broker::default(),
-            life: Life::new(deadline),
+            life: Life::new(None),
             is_started: true,
             sessions: Slab::new(),
             links: Slab::new(),
@@ -113,13 +108,15 @@ impl State {
             temporaries: HashMap::new(),
             blocked: Vec::new(),
             departing: BTreeSet::new(),
-            message_ids: MessageIds::new(id),
+            message_ids: MessageIds::new(Uuid::new_v4()),
             scratch: Vec::new(),
             unreported: None,
-            next_deadline: Some(deadline),
+            next_deadline: None,
             driver: None,
             wakeups: Vec::new(),
-        }
+        };
+        state.dial_next();
+        state
     }
 
     pub fn poll_opened(&mut self, waker: &Waker) -> Poll<Result<()>> {
@@ -143,17 +140,18 @@ impl State {
 
     /// Begins to close the connection, and returns whether it had not ended yet.
     pub fn close(&mut self) -> bool {
+        let had_ended = self.has_ended();
         self.life.enter(Phase::Closing, &mut self.wakeups);
         for key in self.session_list() {
             self.close_session(key);
         }
         self.advance_close();
-        self.life.phase != Phase::Closed
+        !had_ended
     }
 
     /// Ends the connection at once because its driver is gone. True if a goodbye is left to write.
     pub fn abandon(&mut self) -> bool {
-        let was_opened = !matches!(self.life.phase, Phase::Opening | Phase::Closed);
+        let was_opened = self.is_online() && !self.has_ended();
         for key in self.session_list() {
             self.end_session(key);
         }
@@ -191,7 +189,11 @@ impl State {
             && self.sessions.iter().all(|(_, session)| session.life.phase >= Phase::Leaving)
         {
             self.life.enter(Phase::Leaving, &mut self.wakeups);
-            self.engine.close(None);
+            if self.is_online() {
+                self.engine.close(None);
+            } else {
+                self.finish(self.unheard());
+            }
             self.wake_driver();
         }
     }
@@ -206,9 +208,14 @@ impl State {
         }
         self.life.failure.clone_from(&failure);
         self.life.enter(Phase::Closed, &mut self.wakeups);
+        self.dialing.audience.dismiss();
         for key in self.session_list() {
             self.finish_session(key, failure.clone());
         }
+    }
+
+    fn link_list(&self) -> Vec<LinkKey> {
+        self.links.iter().map(|(key, _)| key).collect()
     }
 
     fn session_list(&self) -> Vec<SessionKey> {

@@ -1,6 +1,8 @@
 //! Sending, and completing sends in order.
 
+use std::borrow::Cow;
 use std::collections::{HashMap, VecDeque};
+use std::ops::Range;
 use std::task::{Poll, Waker, ready};
 use std::time::SystemTime;
 
@@ -9,8 +11,10 @@ use ferrymq_amqp::Outgoing;
 use ferrymq_amqp::types::messaging::{DeliveryState, Outcome};
 use ferrymq_jms::{SendHeaders, WireId};
 use tokio::time::Instant;
+use uuid::Uuid;
 
 use super::purpose::check_name;
+use super::resending::with_duplicate_id;
 use super::{LinkKey, SessionKey, State, Token};
 use crate::{Destination, Error, ErrorKind, Message, Result, SendOptions, Sent};
 
@@ -20,10 +24,14 @@ const LARGE_MESSAGE: usize = 256 << 10;
 
 #[derive(Default)]
 pub(super) struct Outbox {
+    /// Names a producer that keeps its messages until they are confirmed, to send them again.
+    pub id: Option<Uuid>,
+    /// The numbers of the sends that an earlier link had, and this one has not had yet.
+    pub to_resend: Range<u64>,
     /// The sends that are not complete, oldest first.
     pending: VecDeque<Pending>,
     /// How many are complete, which is also the number of the oldest pending one.
-    completed: u64,
+    pub completed: u64,
     /// The errors of complete sends, until their confirmations claim them.
     failures: HashMap<u64, Error>,
     /// The first error whose confirmation was dropped.
@@ -34,6 +42,8 @@ pub(super) struct Outbox {
 }
 
 struct Pending {
+    /// Empty unless it may be sent again.
+    payload: Bytes,
     deadline: Instant,
     outcome: Option<Result<()>>,
     waker: Option<Waker>,
@@ -41,6 +51,14 @@ struct Pending {
 }
 
 impl Outbox {
+    pub fn new(id: Option<Uuid>) -> Self {
+        Self { id, ..Self::default() }
+    }
+
+    pub fn unconfirmed_payload(&mut self, number: u64) -> Option<&Bytes> {
+        self.find(number).filter(|send| send.outcome.is_none()).map(|send| &send.payload)
+    }
+
     pub fn set_limits(&mut self, can_delay: bool, max_message_size: Option<u64>) {
         self.can_delay = can_delay;
         self.max_message_size = max_message_size.filter(|size| *size > 0);
@@ -55,7 +73,7 @@ impl Outbox {
     }
 
     #[inline]
-    fn begun(&self) -> u64 {
+    pub fn begun(&self) -> u64 {
         self.completed + self.pending.len() as u64
     }
 
@@ -103,6 +121,13 @@ impl State {
             dialect: &self.broker.dialect,
             ..options.headers(destination, sent_at)
         };
+        let number = link.outbox.begun();
+        let message = match link.outbox.id {
+            Some(producer) if self.broker.is_artemis => {
+                with_duplicate_id(message, producer, number)?
+            }
+            _ => Cow::Borrowed(message),
+        };
         self.scratch.clear();
         message.encode(&headers, &mut self.scratch)?;
         let size = self.scratch.len();
@@ -117,12 +142,17 @@ impl State {
         }
 
         let session = &mut self.sessions[link.session];
-        let number = link.outbox.begun();
         let (state, token) = (session.transaction.enlist_send(), Some(Token::Send(number)));
-        self.engine.send(link.id, Outgoing { head: &self.scratch, tail: &tail, state, token });
+        let outgoing = Outgoing { head: &self.scratch, tail: &tail, state, token };
+        self.engine.send_numbered(link.id, number, outgoing);
+        let payload = match link.outbox.id {
+            None => Bytes::new(),
+            Some(_) if tail.is_empty() => Bytes::copy_from_slice(&self.scratch),
+            Some(_) => tail,
+        };
         session.unconfirmed += 1;
         let deadline = Instant::now() + self.settings.send_timeout;
-        let send = Pending { deadline, outcome: None, waker: None, is_abandoned: false };
+        let send = Pending { payload, deadline, outcome: None, waker: None, is_abandoned: false };
         link.outbox.pending.push_back(send);
         self.look_again_at(deadline);
         self.wake_driver();
@@ -202,6 +232,7 @@ impl State {
                 self.send_transaction_requests(session);
             } else {
                 link.life.notify(&mut self.wakeups);
+                self.resend(key);
             }
         }
     }
@@ -257,6 +288,7 @@ impl State {
         self.check_link(key)?;
         if self.poll_ready_for_work(self.links[key].session, waker)?.is_ready()
             && self.can_send_or_block(key)
+            && self.links[key].outbox.to_resend.is_empty()
         {
             return Poll::Ready(Ok(()));
         }

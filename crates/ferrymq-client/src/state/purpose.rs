@@ -8,7 +8,7 @@ use ferrymq_jms::link::{ANONYMOUS_RELAY, Consume, ConsumerLink, ProducerLink, Su
 use super::{Phase, State};
 use crate::{Destination, Error, ErrorKind, Result};
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) enum Purpose {
     Send(ProducerLink),
     Receive { link: ConsumerLink, prefetch: Option<u32> },
@@ -25,6 +25,33 @@ impl Purpose {
 
     pub(super) fn is_coordinator(&self) -> bool {
         matches!(self, Self::Send(ProducerLink::Coordinator))
+    }
+
+    pub(super) fn is_producer(&self) -> bool {
+        matches!(self, Self::Send(ProducerLink::To(_) | ProducerLink::Anonymous))
+    }
+
+    pub(super) fn destination(&self) -> Option<&Destination> {
+        match self {
+            Self::Send(ProducerLink::To(destination)) => Some(destination),
+            _ => Some(&self.consume()?.destination),
+        }
+    }
+
+    /// Whether a new link can go on where a lost one left off.
+    pub(super) fn can_resume(&self) -> bool {
+        self.is_producer() || self.consume().is_some_and(|consume| !consume.browse)
+    }
+
+    /// What `cause` means for a link that cannot resume.
+    pub(super) fn loss(&self, cause: &Error) -> Error {
+        match self {
+            Self::Send(ProducerLink::Temporary(_)) => cause.leading_to(
+                ErrorKind::InvalidDestination,
+                "the temporary destination is lost with its messages",
+            ),
+            _ => cause.clone(),
+        }
     }
 
     pub(super) fn subscription(&self) -> Option<&Subscription> {
@@ -66,7 +93,10 @@ impl State {
             Purpose::Send(ProducerLink::Anonymous) if !self.broker.offers(ANONYMOUS_RELAY) => {
                 Err(ferrymq_jms::Error::Unsupported("anonymous producers").into())
             }
-            Purpose::Send(ProducerLink::To(destination)) => check_name(destination),
+            Purpose::Send(ProducerLink::To(destination)) => {
+                check_name(destination)?;
+                self.loss_of(destination).map_or(Ok(()), Err)
+            }
             Purpose::Receive { link: ConsumerLink::Consume(consume), .. } => {
                 check_name(&consume.destination)?;
                 self.check_consumable(&consume.destination)

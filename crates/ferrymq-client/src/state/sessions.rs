@@ -33,8 +33,8 @@ impl Session {
 impl State {
     pub fn begin(&mut self, mode: SessionMode) -> Result<SessionKey> {
         self.life.check("connection")?;
-        let id = self.engine.begin()?;
-        let life = Life::new(self.request_deadline());
+        let id = if self.is_online() { self.engine.begin()? } else { SessionId::NONE };
+        let life = Life::new(Some(self.request_deadline()));
         let key = self.sessions.insert(Session {
             id,
             mode,
@@ -45,7 +45,9 @@ impl State {
             transaction: Transaction::default(),
             conclusion: None,
         });
-        self.session_keys.insert(id, key);
+        if id != SessionId::NONE {
+            self.session_keys.insert(id, key);
+        }
         Ok(key)
     }
 
@@ -95,7 +97,10 @@ impl State {
     }
 
     pub(super) fn on_begun(&mut self, key: SessionKey) {
-        self.sessions[key].life.enter(Phase::Open, &mut self.wakeups);
+        let life = &mut self.sessions[key].life;
+        life.backoff.note_success();
+        life.enter(Phase::Open, &mut self.wakeups);
+        self.note_coordinator_answered(key);
     }
 
     /// Takes the steps of a conclusion or close that nothing holds up any more.
@@ -106,7 +111,11 @@ impl State {
             && session.conclusion.is_none()
             && session.unconfirmed == 0
         {
+            let is_absent = session.id == SessionId::NONE;
             self.end_session(key);
+            if is_absent {
+                self.finish_session(key, self.unheard());
+            }
             self.advance_close();
         }
     }
@@ -126,7 +135,7 @@ impl State {
         session.life.deadline = Some(deadline);
         // The broker takes back what they have prefetched.
         for link in session.link_list() {
-            if self.links[link].outbox.is_idle() {
+            if self.links.get(link).is_some_and(|link| link.outbox.is_idle()) {
                 let failure = self.sessions[key].life.failure.clone();
                 self.finish_link(link, failure);
             }

@@ -47,6 +47,15 @@ impl State {
         Ok(temporary.link)
     }
 
+    /// Why the temporary destination that the link uses is gone, if it is ours and is.
+    pub(super) fn lost_temporary_of(&self, key: LinkKey) -> Option<Error> {
+        self.loss_of(self.links.get(key)?.purpose.destination()?)
+    }
+
+    pub(super) fn loss_of(&self, destination: &Destination) -> Option<Error> {
+        self.links[self.temporaries.get(destination)?.link].life.failure.clone()
+    }
+
     /// JMS lets only the creating connection consume from a temporary destination.
     pub(super) fn check_consumable(&self, destination: &Destination) -> Result<()> {
         let is_ours = || {
@@ -56,7 +65,7 @@ impl State {
         if !destination.kind().is_temporary() || is_ours() {
             Ok(())
         } else {
-            Err(not_ours(destination))
+            Err(self.loss_of(destination).unwrap_or_else(|| not_ours(destination)))
         }
     }
 }

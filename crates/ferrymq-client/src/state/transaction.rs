@@ -4,9 +4,9 @@ use std::collections::VecDeque;
 use std::task::{Poll, Waker};
 
 use bytes::Bytes;
-use ferrymq_amqp::Outgoing;
 use ferrymq_amqp::types::messaging::{Accepted, DeliveryState, Outcome};
 use ferrymq_amqp::types::transaction::{Declare, Discharge, TransactionId, TransactionalState};
+use ferrymq_amqp::{Outgoing, SessionId};
 use ferrymq_codec::frame::Control;
 use ferrymq_codec::{Encode, SectionKind, Writer};
 use ferrymq_jms::link::ProducerLink;
@@ -91,6 +91,7 @@ impl State {
                 _ if session.mode != SessionMode::Transacted => return Poll::Ready(Ok(())),
                 Status::Open { .. } => return Poll::Ready(Ok(())),
                 Status::Declaring => {}
+                Status::Undeclared if session.id == SessionId::NONE => {}
                 Status::Undeclared => self.declare(key)?,
                 Status::Lost(error) if transaction.has_work => {
                     return Poll::Ready(Err(error.rolled_back()));
@@ -185,6 +186,16 @@ impl State {
         };
         self.on_coordinator_lost(key, error, was_discharge_sent);
         self.note_coordinator_answered(key);
+    }
+
+    /// The broker rolls back when it loses the session. A transaction without work just starts anew.
+    pub(super) fn interrupt_transaction(&mut self, key: SessionKey, error: &Error) {
+        let transaction = &mut self.sessions[key].transaction;
+        let Some(coordinator) = transaction.coordinator else { return };
+        if transaction.is_declaring() {
+            transaction.status = Status::Undeclared;
+        }
+        self.finish_link(coordinator, Some(error.clone()));
     }
 
     /// Lifts the deadline if nothing else is awaited, and wakes those who wait for a transaction.

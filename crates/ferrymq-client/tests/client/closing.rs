@@ -56,8 +56,9 @@ async fn short_lived_consumers_take_messages_in_order() -> Result<()> {
 }
 
 #[tokio::test]
-async fn a_broker_that_shuts_down_fails_every_wait() -> Result<()> {
-    let (broker, connection, queue) = start().await?;
+async fn without_failover_a_broker_that_shuts_down_fails_every_wait() -> Result<()> {
+    let (broker, _, queue) = start().await?;
+    let connection = ferrymq_client::connect(format!("{}?failover=false", broker.url())).await?;
     let session = connection.session(SessionMode::Transacted).await?;
     session.producer(&queue).await?.send("undone").await?;
     let mut consumer = connection.consumer(&queue).await?;

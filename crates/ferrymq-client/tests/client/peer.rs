@@ -32,36 +32,46 @@ pub enum Then {
 pub trait Script: FnMut(&mut Engine, &Event) -> Then + Send + 'static {}
 impl<F: FnMut(&mut Engine, &Event) -> Then + Send + 'static> Script for F {}
 
-/// Serves one connection, and returns the URL for it.
+/// Serves one connection after another, and returns the URL for them.
 pub async fn listen(mut script: impl Script) -> Result<String> {
     let listener = TcpListener::bind("127.0.0.1:0").await?;
     let url = format!("amqp://{}", listener.local_addr()?);
     tokio::spawn(async move {
-        let mut transport = Transport::tcp(listener.accept().await?.0)?;
-        let config = Config { max_frame_size: 64 << 10, ..Config::new("peer") };
-        let mut engine = Engine::server(config, Instant::now());
-        while !engine.is_finished() {
-            while let Some(event) = engine.poll_event() {
-                match script(&mut engine, &event) {
-                    Then::Agree => agree(&mut engine, event),
-                    Then::Nothing => {}
-                    Then::Vanish => return Ok(()),
-                    Then::Freeze => std::future::pending().await,
-                }
-            }
-            transport.exchange(&mut engine).await;
+        let mut frozen = Vec::new();
+        while let Ok((stream, _)) = listener.accept().await {
+            frozen.extend(serve(Transport::tcp(stream)?, &mut script).await);
         }
         anyhow::Ok(())
     });
     Ok(url)
 }
 
+/// Returns the transport if it is to stay open.
+async fn serve(mut transport: Transport, script: &mut impl Script) -> Option<Transport> {
+    let config = Config { max_frame_size: 64 << 10, ..Config::new("peer") };
+    let mut engine = Engine::server(config, Instant::now());
+    while !engine.is_finished() {
+        while let Some(event) = engine.poll_event() {
+            match script(&mut engine, &event) {
+                Then::Agree => agree(&mut engine, event),
+                Then::Nothing => {}
+                Then::Vanish => return None,
+                Then::Freeze => return Some(transport),
+            }
+        }
+        transport.exchange(&mut engine).await;
+    }
+    None
+}
+
 pub async fn connect(script: impl Script) -> Result<Connection> {
     connect_with("", script).await
 }
 
+/// Connects without failover, so that what the script ends stays ended.
 pub async fn connect_with(options: &str, script: impl Script) -> Result<Connection> {
-    Ok(ferrymq_client::connect(format!("{}?{options}", listen(script).await?)).await?)
+    Ok(ferrymq_client::connect(format!("{}?failover=false&{options}", listen(script).await?))
+        .await?)
 }
 
 fn agree(engine: &mut Engine, event: Event) {
@@ -102,6 +112,16 @@ pub fn is_message(delivery: &Delivery) -> bool {
 
 pub fn rejected(condition: impl Into<definitions::ErrorCondition>) -> DeliveryState {
     DeliveryState::Rejected(Rejected { error: Some(ferrymq_amqp::error(condition, "scripted")) })
+}
+
+/// Answers an open as a broker does that will not have the client.
+pub fn refuse_connection(engine: &mut Engine, error: definitions::Error) -> Then {
+    engine.open(|open| {
+        let properties = open.properties.get_or_insert_default();
+        properties.insert(link::CONNECTION_ESTABLISHMENT_FAILED.into(), true.into());
+    });
+    engine.close(Some(error));
+    Then::Nothing
 }
 
 pub fn queue() -> Destination {

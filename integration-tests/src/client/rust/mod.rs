@@ -29,7 +29,8 @@ impl Rust {
 
 impl Client for Rust {
     fn connect(&self, broker: &Broker, options: &ConnectOptions) -> JmsResult<Box<dyn Connection>> {
-        let mut factory = ConnectionFactory::new(broker.url())?;
+        // The scenarios expect a lost connection to fail, as it does in Qpid JMS.
+        let mut factory = ConnectionFactory::new(broker.url())?.with_failover(false);
         if let Some(id) = &options.client_id {
             factory = factory.with_client_id(id);
         }
