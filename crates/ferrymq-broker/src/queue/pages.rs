@@ -62,6 +62,15 @@ impl Pages {
         self.memory + self.by_first.len() * 2 * size_of::<Page>()
     }
 
+    /// Like [`insert`](Self::insert), but does not lengthen the page before.
+    pub fn insert_apart(&mut self, item: Item) {
+        if self.around(item.position).is_some() {
+            self.insert(item)
+        } else {
+            self.add_pages(&[item])
+        }
+    }
+
     pub fn insert(&mut self, item: Item) {
         let before = self.by_first.range_mut(..item.position).next_back();
         match before.filter(|(first, _)| first.lane() == item.position.lane()) {
@@ -81,7 +90,14 @@ impl Pages {
                 self.len += 1;
                 self.size += u64::from(item.size);
             }
-            _ => self.add_pages(&[item]),
+            before => {
+                // A page that grew step by step would leave holes all over the heap.
+                let expected = before.map_or(0, |(_, full)| full.encoded.len());
+                self.add_pages(&[item]);
+                self.by_first
+                    .entry(item.position)
+                    .and_modify(|page| page.encoded.reserve_exact(expected));
+            }
         }
     }
 
