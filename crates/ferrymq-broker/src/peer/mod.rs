@@ -145,6 +145,8 @@ impl Peer {
             let may_read = !self.is_paused && !self.is_ahead_of_disk();
             let has_more = has_resumed || may_read && (was_ahead || self.amqp.has_events());
             if !has_more && self.work.is_empty() {
+                // A successor need not wait for a dead client to answer the close.
+                self.eviction.take_if(|_| !self.is_paused && self.pending.is_empty());
                 self.hub.memory.report_pressure();
                 return;
             }
@@ -190,9 +192,11 @@ impl Peer {
         };
         let may_return = scope == Scope::Link && !closed && cause.is_clean();
         let subscription = match link.role {
-            LinkRole::Producer(_) => {
-                if let Cause::Local(Some(error)) = cause {
-                    self.fail_transactions_beside(id, error);
+            LinkRole::Producer(producer) => {
+                match (cause, producer.id) {
+                    (Cause::Local(Some(error)), _) => self.fail_transactions_beside(id, error),
+                    (Cause::Peer(None), Some(producer)) => self.forget_producer(producer),
+                    _ => {}
                 }
                 None
             }
