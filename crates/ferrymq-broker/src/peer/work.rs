@@ -20,6 +20,13 @@ use crate::queue::{Arrival, Location, Queue, Settlement, Verdict};
 use crate::registry::Targets;
 use crate::resends::{Resends, Stamp};
 
+/// Where a message is written: the store if it must last, else the spill when memory is tight.
+#[derive(Debug, Clone, Copy)]
+enum Log {
+    Store,
+    Spill,
+}
+
 /// A message that has been routed, and has room reserved in its queues.
 #[derive(Debug)]
 pub(super) struct Send {
@@ -36,10 +43,14 @@ impl Send {
         self.targets.release(self.message.bytes.len());
     }
 
-    /// The queues for which the store keeps it, and those for which it may be spilled.
+    /// The queues for which `log` keeps it.
     #[inline]
-    fn queues(&self) -> (&[QueueId], &[QueueId]) {
-        self.targets.split(self.message.durable)
+    fn queues(&self, log: Log) -> &[QueueId] {
+        let (stored, others) = self.targets.split(self.message.durable);
+        match log {
+            Log::Store => stored,
+            Log::Spill => others,
+        }
     }
 
     #[inline]
@@ -110,7 +121,7 @@ impl Work {
                 let mut must_store = false;
                 for (send, position) in run.iter().zip(position..) {
                     if send.stamp.is_none_or(|stamp| history.insert(stamp.sequence)) {
-                        must_store |= !send.queues().0.is_empty();
+                        must_store |= !send.queues(Log::Store).is_empty();
                     } else {
                         send.abandon();
                         self.needs_sync |= send.message.durable;
@@ -155,11 +166,7 @@ impl Work {
             }
             is_new
         });
-        for send in &self.sends {
-            if let (queues @ [_, ..], _) = send.queues() {
-                batch.append(send.message.bytes.clone(), send.message.attributes, queues);
-            }
-        }
+        self.append(Log::Store, &mut batch);
         for (queue, settlement) in self.settlements.iter() {
             if let Some(location) = removed_by_commit(settlement) {
                 batch.remove(queue, location.id());
@@ -170,11 +177,7 @@ impl Work {
         }
 
         let commit = hub.store.commit(batch);
-        let ids = (commit.first_message().0..).map(MessageId);
-        for (send, id) in self.sends.iter_mut().filter(|send| !send.queues().0.is_empty()).zip(ids)
-        {
-            send.stored = Some(Location::stored(id));
-        }
+        self.note_locations(Log::Store, &commit);
         Some(commit)
     }
 
@@ -182,18 +185,31 @@ impl Work {
     fn spill(&mut self, hub: &Hub) -> Option<Commit> {
         let spill = hub.spill.as_ref().filter(|_| hub.memory.is_tight())?;
         let mut batch = Batch::default();
-        for send in &self.sends {
-            if let (_, queues @ [_, ..]) = send.queues() {
-                batch.append(send.message.bytes.clone(), send.message.attributes, queues);
+        self.append(Log::Spill, &mut batch);
+        let commit = (!batch.is_empty()).then(|| spill.commit(batch))?;
+        self.note_locations(Log::Spill, &commit);
+        Some(commit)
+    }
+
+    /// The sends that `log` takes, in the order in which it numbers them.
+    fn sends_for(&mut self, log: Log) -> impl Iterator<Item = &mut Send> {
+        self.sends.iter_mut().filter(move |send| !send.queues(log).is_empty())
+    }
+
+    fn append(&mut self, log: Log, batch: &mut Batch) {
+        for send in self.sends_for(log) {
+            batch.append(send.message.bytes.clone(), send.message.attributes, send.queues(log));
+        }
+    }
+
+    fn note_locations(&mut self, log: Log, commit: &Commit) {
+        let ids = (commit.first_message().0..).map(MessageId);
+        for (send, id) in self.sends_for(log).zip(ids) {
+            match log {
+                Log::Store => send.stored = Some(Location::stored(id)),
+                Log::Spill => send.spilled = Some(Location::spilled(id)),
             }
         }
-        let commit = (!batch.is_empty()).then(|| spill.commit(batch))?;
-        let ids = (commit.first_message().0..).map(MessageId);
-        for (send, id) in self.sends.iter_mut().filter(|send| !send.queues().1.is_empty()).zip(ids)
-        {
-            send.spilled = Some(Location::spilled(id));
-        }
-        Some(commit)
     }
 }
 
